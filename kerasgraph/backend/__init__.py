@@ -1,0 +1,41 @@
+"""Everything that differs between TensorFlow, JAX and torch.
+
+Each backend's module has the same functions:
+
+- `read(variable)`: its value now, as a tensor that later assignments leave alone.
+- `gradients(function, variables, values)`: differentiate `function(values)`, which
+  returns a scalar and anything else. Returns dense gradients, `None` where a
+  variable is unused, and the function's second result.
+- `run_step(model, step, *args)`: run `step(data)`, which assigns to variables, as
+  that backend's `train_step(*args)`.
+- `apply_gradients(optimizer, gradients, variables, when)`: an optimizer's update,
+  skipped where `when` is a false scalar.
+- `discarding_side_effects(model)`: a context for a pass that must leave no trace
+  in state that Keras does not track.
+- `guard(model, train_function)`: keep the model usable if a step raises.
+- `sum_over_replicas(tensor)`, `num_replicas()`: for devices that each run the step.
+- `batch_divisor()`: the number of parts into which a batch is split.
+"""
+
+import importlib
+
+import keras
+
+if keras.backend.backend() not in ("tensorflow", "jax", "torch"):
+    raise ImportError(
+        "kerasgraph runs on the TensorFlow, JAX and torch backends of Keras. "
+        f"Received: KERAS_BACKEND={keras.backend.backend()}."
+    )
+
+_module = importlib.import_module(f"kerasgraph.backend.on_{keras.backend.backend()}")
+
+read = _module.read
+gradients = _module.gradients
+run_step = _module.run_step
+apply_gradients = _module.apply_gradients
+discarding_side_effects = _module.discarding_side_effects
+guard = _module.guard
+sum_over_replicas = _module.sum_over_replicas
+num_replicas = _module.num_replicas
+batch_divisor = _module.batch_divisor
+SUPPORTS_XLA: bool = keras.backend.backend() != "torch"

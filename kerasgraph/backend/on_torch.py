@@ -1,0 +1,74 @@
+"""torch: a step runs eagerly and assigns to variables."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import torch
+
+
+def read(variable: keras.Variable) -> Any:
+    return variable.value.detach().clone()
+
+
+def gradients(
+    function: Callable[[list[Any]], tuple[Any, Any]], variables: Sequence[Any], values: list[Any]
+) -> tuple[list[Any], Any]:
+    # A wrapped torch module reads its parameters directly, so the values go into them.
+    parameters = [variable.value for variable in variables]
+    originals = [parameter.data for parameter in parameters]
+    try:
+        for parameter, value in zip(parameters, [v.detach() for v in values], strict=True):
+            parameter.data = value
+        with torch.enable_grad():
+            scalar, rest = function(parameters)
+            grads = torch.autograd.grad(scalar, parameters, allow_unused=True)
+    finally:
+        for parameter, original in zip(parameters, originals, strict=True):
+            parameter.data = original
+    return [g if g is None else g.to_dense() for g in grads], rest
+
+
+def run_step(model: keras.Model, step: Callable[[Any], Any], data: Any) -> Any:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        raise RuntimeError(
+            "The sharpness-aware optimizers do not synchronise gradients across torch.distributed "
+            "processes. Train in one process, or use the JAX or TensorFlow backend."
+        )
+    with torch.no_grad():
+        return step(data)
+
+
+def apply_gradients(
+    optimizer: keras.Optimizer, grads: list[Any], variables: Sequence[Any], when: Any = None
+) -> None:
+    if when is None or when:
+        optimizer.apply(grads, variables)
+
+
+@contextlib.contextmanager
+def discarding_side_effects(model: keras.Model) -> Iterator[None]:
+    # Wrapped torch modules keep statistics in buffers, and draw from torch's generator.
+    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            yield
+    finally:
+        for buffer, value in saved:
+            buffer.copy_(value)
+
+
+def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
+    return train_function
+
+
+def sum_over_replicas(tensor: Any) -> Any:
+    return tensor
+
+
+def num_replicas() -> int:
+    return 1
+
+
+batch_divisor = num_replicas

@@ -1,0 +1,164 @@
+"""Every private Keras name that kerasgraph uses.
+
+tests/test_package.py checks that they are still there, and that no other file uses one.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+from keras.src import backend as _backend
+
+get_mask = _backend.get_keras_mask
+set_mask = _backend.set_keras_mask
+
+
+def seed_dtype() -> str:
+    """The dtype of a seed tensor for `keras.random`."""
+    return str(_backend.random_seed_dtype())
+
+
+def all_layers(layer: keras.Layer) -> list[keras.Layer]:
+    """A layer and all the layers inside it."""
+    return list(layer._flatten_layers())
+
+
+def named_layers(layer: keras.Layer, prefix: str = "") -> Iterator[tuple[str, keras.Layer]]:
+    """The layers inside a layer, parents first, each under a path of names."""
+    for child in layer._flatten_layers(include_self=False, recursive=False):
+        yield prefix + child.name, child
+        yield from named_layers(child, f"{prefix}{child.name}/")
+
+
+def named_weights(layer: keras.Layer) -> Iterator[tuple[str, keras.Variable]]:
+    """Weights by their layers' names. Unlike `Variable.path`, these ignore who built the layer."""
+    for path, owner in named_layers(layer):
+        for variable in [*owner._trainable_variables, *owner._non_trainable_variables]:
+            yield f"{path}/{variable.name}", variable
+
+
+def set_direction(metric: keras.Metric, direction: str) -> None:
+    """Tell `EarlyStopping` and its kin whether `"up"` or `"down"` is better."""
+    metric._direction = direction
+
+
+# The trainer
+
+
+def call_model(model: keras.Model, x: Any) -> Any:
+    """A forward pass in training mode."""
+    return model(x, training=True) if model._call_has_training_arg else model(x)
+
+
+def training_loss(model: keras.Model, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
+    return model._compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight, training=True)
+
+
+def loss_tracker(model: keras.Model) -> keras.Metric | None:
+    """The mean that Keras logs as `loss`."""
+    return model._loss_tracker
+
+
+def set_log_filter(model: keras.Model, hidden: tuple[str, ...]) -> None:
+    """Keep these log entries out of the plain list that `train_on_batch` returns."""
+    model.__dict__.pop("_flatten_metrics_in_order", None)
+    if hidden:
+        flatten = model._flatten_metrics_in_order
+        model.__dict__["_flatten_metrics_in_order"] = lambda logs: flatten(
+            {name: value for name, value in logs.items() if name not in hidden}
+        )
+
+
+def update_compiled_metrics(
+    model: keras.Model, y: Any, y_pred: Any, mask: Any, sample_weight: Any
+) -> None:
+    """Update a one-output model's metrics. Keras gives its unweighted ones no mask."""
+    metrics = model._compile_metrics
+    if metrics is None:
+        return
+    if not metrics.built:
+        metrics.build(y, y_pred)
+    for (group,), weight in (
+        (metrics._flat_metrics, mask),
+        (metrics._flat_weighted_metrics, sample_weight),
+    ):
+        if group is not None:
+            group.update_state(y, y_pred, sample_weight=weight)
+
+
+def compiled_metric_arguments(model: keras.Model) -> list[Any]:
+    """What `compile` was given as `metrics` and `weighted_metrics`."""
+    metrics = model._compile_metrics
+    given = [] if metrics is None else [metrics._user_metrics, metrics._user_weighted_metrics]
+    return [metric for metric in keras.tree.flatten(given) if metric is not None]
+
+
+def offer_jax_state(model: keras.Model, state: Any) -> None:
+    """Give `fit` values to put back into the variables when it ends."""
+    groups = ("trainable", "non_trainable", "optimizer", "metrics")
+    model._jax_state = {f"{g}_variables": values for g, values in zip(groups, state, strict=True)}
+
+
+class RecordingScope(keras.StatelessScope):
+    """A stateless scope that collects losses, and lists the variables assigned in it."""
+
+    def __init__(self, mapping: list[tuple[keras.Variable, Any]]) -> None:
+        super().__init__(mapping, collect_losses=True)
+        self.assigned: dict[int, keras.Variable] = {}
+
+    def add_update(self, update: tuple[keras.Variable, Any]) -> None:
+        super().add_update(update)
+        self.assigned[id(update[0])] = update[0]
+
+
+class OptimizerBase(keras.optimizers.Optimizer):
+    """Access to what a wrapper of an `inner_optimizer` stores about itself."""
+
+    @property
+    def own_variables(self) -> list[keras.Variable]:
+        return list(self._variables)
+
+    @property
+    def model_variables(self) -> list[keras.Variable]:
+        """The variables that the optimizer was built for."""
+        return list(self._trainable_variables)
+
+    def mark_built(self, variables: Sequence[keras.Variable]) -> None:
+        """Record the variables, without creating the slots of `Optimizer.build`."""
+        self.keep("_trainable_variables", list(variables))
+        indices = {self._var_key(variable): i for i, variable in enumerate(variables)}
+        self.keep("_trainable_variables_indices", indices)
+        self.built = True
+
+    @property
+    def _model_variables_moving_average(self) -> Any:
+        """What `keras.callbacks.SwapEMAWeights` reads from an optimizer with `use_ema`."""
+        return self.inner_optimizer._model_variables_moving_average
+
+    def keep(self, name: str, value: Any) -> None:
+        """Set an attribute without adopting the variables in it."""
+        object.__setattr__(self, name, value)
+
+
+class AttentionBase(keras.layers.MultiHeadAttention):
+    """The stages of `MultiHeadAttention`, for subclasses that change what lies between."""
+
+    def combined_mask(self, query: Any, value: Any, **masks: Any) -> Any:
+        return self._compute_attention_mask(query, value, **masks)
+
+    def scaled_scores(self, query: Any, key: Any) -> Any:
+        """Projected `(batch, tokens, heads, dim)` to `(batch, heads, queries, keys)`."""
+        return keras.ops.einsum(self._dot_product_equation, key, query * self.key_dim**-0.5)
+
+    def softmax(self, scores: Any, mask: Any) -> Any:
+        return self._masked_softmax(scores, mask)
+
+    def drop(self, weights: Any, training: bool | None) -> Any:
+        return self._dropout_layer(weights, training=training) if self.dropout else weights
+
+    def attend(self, weights: Any, value: Any) -> Any:
+        """A @ V, for projected values."""
+        return keras.ops.einsum(self._combine_equation, weights, value)
+
+    def project_output(self, heads: Any, query: Any) -> Any:
+        return self.output_dense(heads * self._gate_dense(query) if self._use_gate else heads)

@@ -1,0 +1,108 @@
+"""Packed batches, as Keras reads them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasgraph.data.collate import InputSpec, collate
+from kerasgraph.data.graph import Graph
+from kerasgraph.data.packing import Packing, Shape
+
+
+class GraphBatches(keras.utils.PyDataset):
+    """The batches of a `GraphDataset`; `GraphDataset.batches` makes one.
+
+    An item is `(inputs,)` without labels, and `(inputs, labels, weights)` with
+    them. Labels are `(rows * slots, tasks)`; an empty slot has weight 0.
+    """
+
+    def __init__(
+        self,
+        graphs: Sequence[Graph | None],
+        labels: np.ndarray | None,
+        weights: np.ndarray | None,
+        spec: InputSpec,
+        batch_size: int,
+        row_multiple: int,
+        standard_shapes: bool,
+    ) -> None:
+        super().__init__()
+        self._graphs = [graph for graph in graphs if graph is not None]
+        if not self._graphs:
+            raise ValueError("The dataset holds no valid graph.")
+        self._positions = np.flatnonzero([graph is not None for graph in graphs])
+        self._num_rows = len(graphs)
+        self._labels = None if labels is None else labels[self._positions].astype(np.float32)
+        self._weights = np.ones(len(self._graphs)) if weights is None else weights[self._positions]
+        self._spec = spec
+        self._packing = Packing(
+            np.array([graph.num_nodes for graph in self._graphs]),
+            np.array([graph.num_edges for graph in self._graphs]),
+            batch_size,
+            row_multiple,
+            standard_shapes,
+        )
+        self._plans = self._packing.plan(np.random.default_rng(0), shuffle_batches=False)
+        self._labels_per_batch = self._packing.graphs_per_batch
+        if self._labels is not None:
+            self._labels_per_batch *= float(np.mean((~np.isnan(self._labels)).sum(1)))
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """The distinct shapes of the batches. Each is compiled once."""
+        return self._packing.shapes
+
+    def shuffle(self, seed: int | Sequence[int]) -> None:
+        """Deal the graphs into new batches, of the same shapes."""
+        self._plans = self._packing.plan(np.random.default_rng(seed), shuffle_batches=True)
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        plan = self._plans[index]
+        inputs = collate(self._graphs, plan, self._spec)
+        if self._spec.names is None or "label_quota" in self._spec.names:
+            quota = self._labels_per_batch / plan.shape.rows
+            inputs["label_quota"] = np.full(plan.shape.rows, quota, np.float32)
+        if self._labels is None:
+            return (inputs,)
+        members = self._slots(index)
+        real = members >= 0
+        labels = np.where(real[:, None], self._labels[members], np.float32(0))
+        return inputs, labels, np.where(real, self._weights[members], 0).astype(np.float32)
+
+    def unpack_graphs(self, outputs: np.ndarray) -> np.ndarray:
+        """Put the concatenated graph outputs of all batches in the dataset's order.
+
+        Empty slots are dropped, and a row without a valid graph gets NaN.
+        """
+        members = np.concatenate([self._slots(index) for index in range(len(self))])
+        if len(outputs) != len(members):
+            raise ValueError(
+                f"Expected one output for each of the {len(members)} graph slots in all "
+                f"batches. Received: {len(outputs)}."
+            )
+        result = np.full((self._num_rows, *outputs.shape[1:]), np.nan, np.float32)
+        result[self._positions[members[members >= 0]]] = outputs[members >= 0]
+        return result
+
+    def unpack_nodes(self, outputs: Sequence[np.ndarray]) -> list[np.ndarray | None]:
+        """Cut each batch's `(rows, nodes, ...)` output into one array for each graph."""
+        result: list[np.ndarray | None] = [None] * self._num_rows
+        for plan, output in zip(self._plans, outputs, strict=True):
+            for row, members in zip(output, plan.rows, strict=False):
+                ends = np.cumsum([self._graphs[member].num_nodes for member in members])
+                for member, nodes in zip(members, np.split(row, ends), strict=False):
+                    result[self._positions[member]] = nodes
+        return result
+
+    def _slots(self, index: int) -> np.ndarray:
+        """The graph in each slot of a batch, or -1."""
+        plan = self._plans[index]
+        members = np.full((plan.shape.rows, plan.shape.graphs), -1)
+        for row, graphs in enumerate(plan.rows):
+            members[row, : len(graphs)] = graphs
+        return members.ravel()

@@ -1,0 +1,296 @@
+"""A list of graphs with their labels."""
+
+import copy
+import functools
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kerasgraph.data.batches import GraphBatches
+from kerasgraph.data.collate import InputSpec
+from kerasgraph.data.featurizer import InvalidMoleculeError, MoleculeFeaturizer
+from kerasgraph.data.graph import Graph
+from kerasgraph.data.schema import describe_layout, infer_schema
+
+DEFAULT_FEATURIZER = MoleculeFeaturizer()
+
+
+class InvalidRowsWarning(UserWarning):
+    """Some rows hold no valid molecule. `GraphDataset.invalid` lists them."""
+
+
+class InvalidRow(NamedTuple):
+    """A row without a graph: its index, its line in the file if there is one, and why."""
+
+    row: int
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        place = f"row {self.row}" if self.line is None else f"line {self.line}"
+        return f"{place}: {self.reason}"
+
+
+class GraphDataset(keras.utils.PyDataset):
+    """Graphs and labels, ready for `fit`, `evaluate` and `predict`.
+
+    A row whose SMILES was invalid stays in the dataset, with `None` for its graph:
+    training skips it and prediction gives it NaN. As for every Keras dataset,
+    `len` and indexing count batches; `num_rows` and `num_graphs` count rows.
+
+    Args:
+        graphs: One `Graph` for each row.
+        labels: `(rows,)` or `(rows, tasks)`, with NaN where a label is missing.
+        batch_size: The mean number of graphs in a batch.
+        target_names: A name for each task.
+        class_names: For class labels, the name of each class number.
+        sample_weight: A weight in the loss for each row, `(rows,)`.
+        seed: For the order in which a graph model trains on the rows.
+
+    Example:
+        >>> rings = [Graph(np.ones((n, 1)), [range(n), np.roll(range(n), 1)]) for n in (3, 4, 5)]
+        >>> GraphDataset(rings, labels=[1, 0, 1]).labels.shape
+        (3, 1)
+    """
+
+    def __init__(
+        self,
+        graphs: Iterable[Graph | None],
+        labels: ArrayLike | None = None,
+        batch_size: int = 32,
+        target_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
+        sample_weight: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.graphs = list(graphs)
+        _check_alike(self.graphs)
+        self.batch_size = _check_batch_size(batch_size)
+        self.labels = None if labels is None else _as_labels(labels, self.num_rows)
+        self.sample_weight = as_weights(sample_weight, self.num_rows)
+        self.seed = seed
+        self.target_names = None if target_names is None else list(target_names)
+        if self.target_names is not None and len(self.target_names) != self.num_tasks:
+            raise ValueError(
+                f"There are {len(self.target_names)} target names for {self.num_tasks} tasks."
+            )
+        self.class_names = None if class_names is None else list(class_names)
+        self.featurizer: MoleculeFeaturizer | None = None
+        self.smiles: list[str] | None = None
+        self.lines: list[int] | None = None
+        self.errors: list[str | None] = [None if graph else "no graph" for graph in self.graphs]
+        self._whole = self.graphs  # subsets keep it, so that all report one schema
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.graphs)
+
+    @property
+    def num_graphs(self) -> int:
+        """The number of valid rows."""
+        return len(self.valid_rows)
+
+    @property
+    def num_tasks(self) -> int:
+        return 0 if self.labels is None else self.labels.shape[1]
+
+    @property
+    def valid_rows(self) -> np.ndarray:
+        return np.flatnonzero([graph is not None for graph in self.graphs])
+
+    @property
+    def invalid(self) -> list[InvalidRow]:
+        return [
+            InvalidRow(row, self.lines[row] if self.lines else None, reason)
+            for row, reason in enumerate(self.errors)
+            if reason
+        ]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The model arguments that describe these graphs: `from_preset(name, **data.schema)`."""
+        return infer_schema([graph for graph in self._whole if graph], self.featurizer)
+
+    def subset(self, rows: ArrayLike) -> "GraphDataset":
+        """The dataset of the given rows (indices or a boolean mask), in that order."""
+        index = np.asarray(rows)
+        index = np.arange(self.num_rows)[index if index.size else []]
+        part = copy.copy(self)
+        for name in ("graphs", "smiles", "lines", "errors", "labels", "sample_weight"):
+            values = getattr(self, name)
+            if isinstance(values, list):
+                setattr(part, name, [values[row] for row in index])
+            elif values is not None:
+                setattr(part, name, values[index])
+        return part
+
+    def featurized_by(self, featurizer: MoleculeFeaturizer | None) -> "GraphDataset":
+        """The same molecules as `featurizer` sees them; `self` if nothing would change."""
+        if self.smiles is None or featurizer in (None, self.featurizer):
+            return self
+        other = copy.copy(self)
+        other.graphs, other.errors = _featurize(self.smiles, featurizer)
+        other.featurizer = featurizer
+        return other
+
+    def batches(
+        self,
+        spec: InputSpec | None = None,
+        batch_size: int | None = None,
+        row_multiple: int = 1,
+        standard_shapes: bool = False,
+    ) -> GraphBatches:
+        """Pack the valid rows. The graph models call this themselves.
+
+        Args:
+            spec: The arrays that the model reads; by default all.
+            batch_size: Overrides the dataset's.
+            row_multiple: The number of devices that a batch must split across.
+            standard_shapes: Prefer fixed shapes, which other datasets share, to tight ones.
+        """
+        return GraphBatches(
+            self.graphs,
+            self.labels,
+            self.sample_weight,
+            spec or InputSpec(),
+            self.batch_size if batch_size is None else _check_batch_size(batch_size),
+            row_multiple,
+            standard_shapes,
+        )
+
+    @functools.cached_property
+    def _default_batches(self) -> GraphBatches:
+        return self.batches()
+
+    def __len__(self) -> int:
+        return len(self._default_batches) if any(self.graphs) else 0
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        return self._default_batches[index]
+
+    def __copy__(self) -> "GraphDataset":
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        other.__dict__.pop("_default_batches", None)
+        return other
+
+    def __repr__(self) -> str:
+        return (
+            f"GraphDataset(rows={self.num_rows}, valid={self.num_graphs}, tasks={self.num_tasks})"
+        )
+
+
+def from_smiles(
+    smiles: Iterable[str],
+    labels: ArrayLike | None = None,
+    batch_size: int = 32,
+    featurizer: MoleculeFeaturizer = DEFAULT_FEATURIZER,
+    **options: Any,
+) -> GraphDataset:
+    """Featurize molecules. Invalid ones keep their rows, and a warning counts them.
+
+    Args:
+        smiles: The molecules. At least one must be valid.
+        labels: `(rows,)` or `(rows, tasks)`, with NaN where a label is missing.
+        batch_size: The mean number of graphs in a batch.
+        featurizer: A model with another featurizer featurizes the SMILES again.
+        **options: Further arguments of `GraphDataset`.
+
+    Example:
+        >>> from_smiles(["CCO", "c1ccccc1O"], labels=[-0.31, 1.46])
+        GraphDataset(rows=2, valid=2, tasks=1)
+    """
+    dataset = molecule_dataset(smiles, featurizer, labels=labels, batch_size=batch_size, **options)
+    report_invalid(dataset)
+    return dataset
+
+
+def molecule_dataset(
+    smiles: Iterable[str], featurizer: MoleculeFeaturizer, **options: Any
+) -> GraphDataset:
+    """Like `from_smiles`, but leaves the reporting of invalid rows to the caller."""
+    texts = [smiles] if isinstance(smiles, str) else list(smiles)
+    graphs, errors = _featurize(texts, featurizer)
+    dataset = GraphDataset(graphs, **options)
+    dataset.smiles, dataset.errors, dataset.featurizer = texts, errors, featurizer
+    return dataset
+
+
+def report_invalid(dataset: GraphDataset, source: str = "", need_one: bool = True) -> None:
+    """Warn about invalid rows; with `need_one`, raise if no row is valid."""
+    invalid = dataset.invalid
+    prefix = f"{source}: " if source else ""
+    details = "; ".join(map(str, invalid[:5])) + ("; ..." if len(invalid) > 5 else "")
+    if need_one and not dataset.num_graphs:
+        raise ValueError(f"{prefix}There is no valid molecule ({details or 'no rows'}).")
+    if invalid:
+        warnings.warn(
+            f"{prefix}{len(invalid)} of {dataset.num_rows} rows hold no valid molecule. Training "
+            f"skips them and prediction gives them NaN ({details}).",
+            InvalidRowsWarning,
+            stacklevel=3,
+        )
+
+
+def _featurize(smiles: list[str], featurizer: Any) -> tuple[list[Graph | None], list[str | None]]:
+    graphs: list[Graph | None] = [None] * len(smiles)
+    errors: list[str | None] = [None] * len(smiles)
+    for row, text in enumerate(smiles):
+        try:
+            graphs[row] = featurizer(text)
+        except InvalidMoleculeError as error:
+            errors[row] = str(error)
+    return graphs, errors
+
+
+def _check_alike(graphs: list[Graph | None]) -> None:
+    layouts: dict[str, int] = {}
+    for row, graph in enumerate(graphs):
+        if graph is None:
+            continue
+        if not isinstance(graph, Graph):
+            raise TypeError(
+                f"Row {row} is a {type(graph).__name__}, not a Graph. For SMILES, use from_smiles."
+            )
+        layouts.setdefault(describe_layout(graph), row)
+        if len(layouts) > 1:
+            found = ", but ".join(f"graph {row} has {text}" for text, row in layouts.items())
+            raise ValueError(f"All graphs need the same features: {found}.")
+
+
+def _check_batch_size(batch_size: int) -> int:
+    if not isinstance(batch_size, int | np.integer) or batch_size < 1:
+        raise ValueError(f"batch_size must be a positive integer. Received: {batch_size!r}.")
+    return int(batch_size)
+
+
+def _as_labels(labels: ArrayLike, num_rows: int) -> np.ndarray:
+    try:
+        array = np.array(labels, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Labels must be numbers, with NaN for missing ones: {error}") from None
+    if array.ndim not in (1, 2) or len(array) != num_rows:
+        raise ValueError(
+            f"Expected labels of shape ({num_rows},) or ({num_rows}, tasks), one row for each "
+            f"graph. Received: shape {array.shape}."
+        )
+    array = array[:, None] if array.ndim == 1 else array
+    huge = np.abs(array) > np.finfo(np.float32).max
+    if huge.any():
+        row, task = np.argwhere(huge)[0]
+        raise ValueError(f"The label in row {row}, task {task}, is {array[row, task]}.")
+    return array
+
+
+def as_weights(weights: ArrayLike | None, num_rows: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    array = np.array(weights, np.float64)
+    if array.shape != (num_rows,) or not (np.isfinite(array) & (array >= 0)).all():
+        raise ValueError(f"sample_weight must be {num_rows} finite numbers, none negative.")
+    return array

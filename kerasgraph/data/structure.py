@@ -1,0 +1,93 @@
+"""Structural encodings of a graph. The costly ones are kept on the graph once computed."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from kerasgraph.data.graph import Graph
+
+UNREACHABLE = 510
+"""The distance between nodes that no path joins, as in Graphormer and Gradformer."""
+
+
+def _cached(compute: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    @functools.wraps(compute)
+    def lookup(graph: Graph, *args: int) -> np.ndarray:
+        key = (compute.__name__, *args)
+        if key not in graph.cache:
+            graph.cache[key] = compute(graph, *args)
+            graph.cache[key].flags.writeable = False
+        return graph.cache[key]
+
+    return lookup
+
+
+def degrees(graph: Graph) -> np.ndarray:
+    """The number of edges at each node, `(nodes,)`."""
+    return np.bincount(graph.edge_index[0], minlength=graph.num_nodes)
+
+
+@_cached
+def shortest_paths(graph: Graph) -> np.ndarray:
+    """Hop counts, `(nodes, nodes)`: at most `UNREACHABLE - 1` where there is a path."""
+    from scipy.sparse import csgraph, csr_array
+
+    size = graph.num_nodes
+    adjacency = csr_array((np.ones(graph.num_edges), tuple(graph.edge_index)), shape=(size, size))
+    hops = csgraph.dijkstra(adjacency, unweighted=True)
+    return np.where(np.isinf(hops), UNREACHABLE, np.minimum(hops, UNREACHABLE - 1)).astype(np.int16)
+
+
+@_cached
+def _first_edges(graph: Graph) -> np.ndarray:
+    """The first edge of the path from i to j, or -1.
+
+    This is Floyd-Warshall, with intermediates in ascending order and only strict
+    improvements kept. Graphormer's checkpoints depend on that choice among tied
+    paths, which SciPy's routines do not promise.
+    """
+    size = graph.num_nodes
+    source, target = graph.edge_index
+    hops = np.full((size, size), 2 * size, np.int16)
+    first = np.full((size, size), -1, np.int16 if graph.num_edges < 2**15 - 1 else np.int32)
+    hops[source, target] = 1
+    first[source, target] = np.arange(graph.num_edges)
+    np.fill_diagonal(hops, 0)
+    np.fill_diagonal(first, -1)
+    for via in np.flatnonzero(degrees(graph) > 1):
+        detour = hops[:, via, None] + hops[via]
+        np.copyto(first, first[:, via, None], where=detour < hops)
+        np.minimum(hops, detour, out=hops)
+    return first
+
+
+@_cached
+def path_edges(graph: Graph, max_hops: int) -> np.ndarray:
+    """The first `max_hops` edges of each shortest path, `(nodes, nodes, max_hops)`.
+
+    Entries are columns of `graph.edge_index`, and -1 past the end of a path.
+    """
+    first = _first_edges(graph)
+    size = graph.num_nodes
+    goal = np.arange(size)
+    here = np.broadcast_to(goal[:, None], (size, size))
+    arrives_at = np.append(graph.edge_index[1], 0)
+    paths = np.empty((size, size, max_hops), first.dtype)
+    for hop in range(max_hops):
+        edge = paths[..., hop] = first[here, goal]
+        here = np.where(edge < 0, goal, arrives_at[edge])
+    return paths
+
+
+@_cached
+def random_walk(graph: Graph, steps: int) -> np.ndarray:
+    """The chance that a random walk is back after 1 to `steps` steps, `(nodes, steps)`."""
+    source, target = graph.edge_index
+    degree = degrees(graph)
+    # D^-1 A is similar to this symmetric matrix, so their powers share a diagonal.
+    symmetric = np.zeros((graph.num_nodes, graph.num_nodes))
+    symmetric[source, target] = 1 / np.sqrt(degree[source] * degree[target])
+    values, vectors = np.linalg.eigh(symmetric)
+    returns = vectors**2 @ values[:, None] ** np.arange(1, steps + 1)
+    return np.abs(returns.round(12)).astype(np.float32)

@@ -1,0 +1,76 @@
+"""Attention that fades with distance."""
+
+from typing import Any
+
+from kerasgraph.layers.common import Shape, Tensor, register
+from kerasgraph.layers.decay_mask import DecayMask
+from kerasgraph.layers.graph_attention import GraphAttention
+
+
+@register
+class DecayMaskAttention(GraphAttention):
+    """Gradformer's attention (2404.15729), with a `DecayMask` of its own.
+
+        A = softmax(Q K^T / sqrt(d) * M),    M = DecayMask(distances)
+
+    The mask takes a far pair's score to 0, not its weight: only `attention_mask`
+    and Keras masks exclude a key.
+
+    Args:
+        num_heads: As for `MultiHeadAttention`, like any further arguments.
+        key_dim: The size of each head.
+        decay: As for `DecayMask`, like `start_hop` and `slope`.
+
+    Call arguments, beside those of `MultiHeadAttention`:
+        distances: Any distances, `(batch, queries, keys)`. Pass it by name.
+
+    Example:
+        >>> import keras
+        >>> x, hops = keras.ops.ones((2, 5, 8)), keras.ops.ones((2, 5, 5))
+        >>> tuple(DecayMaskAttention(4, 2)(x, x, distances=hops).shape)
+        (2, 5, 8)
+    """
+
+    def __init__(
+        self,
+        num_heads: int,
+        key_dim: int,
+        *args: Any,
+        decay: float = 0.6,
+        start_hop: float = 2.0,
+        slope: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_heads, key_dim, *args, **kwargs)
+        self.decay_mask = DecayMask(
+            num_heads, decay, start_hop, slope, name="decay_mask", dtype=self.dtype_policy
+        )
+
+    def build(self, query_shape: Shape, value_shape: Shape, key_shape: Shape | None = None) -> None:
+        super().build(query_shape, value_shape, key_shape)
+        self.decay_mask.build()
+
+    def call(  # type: ignore[override]
+        self,
+        query: Tensor,
+        value: Tensor,
+        key: Tensor = None,
+        query_mask: Tensor = None,
+        value_mask: Tensor = None,
+        key_mask: Tensor = None,
+        training: bool | None = None,
+        *,
+        distances: Tensor,
+        **kwargs: Any,
+    ) -> Tensor:
+        if len(distances.shape) != 3:
+            raise ValueError(
+                f"`distances` must be (batch, queries, keys). Received: shape {distances.shape}."
+            )
+        masks = (query_mask, value_mask, key_mask)
+        scale = self.decay_mask(distances)
+        return super().call(query, value, key, *masks, training=training, score_scale=scale, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self.decay_mask, name) for name in ("decay", "start_hop", "slope")}
+        return {**super().get_config(), **own}

@@ -1,0 +1,119 @@
+"""Graph-filter-based self-attention."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from kerasgraph.layers.common import Shape, Tensor, register
+from kerasgraph.layers.graph_attention import GraphAttention
+
+COEFFICIENTS = ("w0", "w1", "wk")
+
+
+@register
+class GraphFilterAttention(GraphAttention):
+    """GFSA, from "Graph Convolutions Enrich the Self-Attention in Transformers!" (2312.04234).
+
+    A drop-in `MultiHeadAttention` for self-attention. Each head filters its values with
+
+        H = w0 I + w1 A + wk A^K,    A^K ~ A + (K - 1)(A^2 - A)
+
+    The matrix `A^2` is never formed, so the cost stays quadratic in the length:
+
+        H V = w0 V + (w1 + wk (2 - K)) A V + wk (K - 1) A (A V)
+
+    At the initial coefficients, (0, 1, 0), this is plain attention. Masks and
+    dropout act on `A`, before the filter. The returned attention scores are `A`.
+
+    Args:
+        num_heads: As for `MultiHeadAttention`, like any further arguments.
+        key_dim: The size of each head.
+        order: K, at least 2.
+        exact: Use the true `A^K V`, by K products.
+        learn: Which of `"w0"`, `"w1"` and `"wk"` train. Each has shape `(num_heads,)`.
+        initial_coefficients: The initial `(w0, w1, wk)`.
+
+    Example:
+        >>> x = keras.ops.ones((2, 5, 8))
+        >>> tuple(GraphFilterAttention(4, 2, order=3)(x, x).shape)
+        (2, 5, 8)
+    """
+
+    def __init__(
+        self,
+        num_heads: int,
+        key_dim: int,
+        *args: Any,
+        order: int = 3,
+        exact: bool = False,
+        learn: Sequence[str] = COEFFICIENTS,
+        initial_coefficients: Sequence[float] = (0.0, 1.0, 0.0),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_heads, key_dim, *args, **kwargs)
+        learn = (learn,) if isinstance(learn, str) else tuple(learn)
+        if not isinstance(order, int) or order < 2:
+            raise ValueError(f"`order` must be an integer, at least 2. Received: order={order!r}.")
+        if not set(learn) <= set(COEFFICIENTS):
+            raise ValueError(f"`learn` may name {COEFFICIENTS}. Received: learn={learn}.")
+        if len(initial_coefficients) != 3:
+            raise ValueError(
+                f"`initial_coefficients` must be (w0, w1, wk). Received: {initial_coefficients}."
+            )
+        self.order = order
+        self.exact = exact
+        self.learn = learn
+        self.initial_coefficients = tuple(float(value) for value in initial_coefficients)
+
+    def build(self, query_shape: Shape, value_shape: Shape, key_shape: Shape | None = None) -> None:
+        _check_square(query_shape[1:-1], value_shape[1:-1])
+        super().build(query_shape, value_shape, key_shape)
+        self.w0, self.w1, self.wk = (
+            self.add_weight(
+                shape=(self.num_heads,),
+                initializer=keras.initializers.Constant(value),
+                trainable=name in self.learn,
+                name=name,
+            )
+            for name, value in zip(COEFFICIENTS, self.initial_coefficients, strict=True)
+        )
+
+    def mix(self, weights: Tensor, value: Tensor) -> Tensor:
+        axes = len(value.shape) - 3
+        _check_square(weights.shape[-2 * axes : -axes], weights.shape[-axes:])
+        powers = [value]
+        for _ in range(self.num_products):
+            powers.append(self.attend(weights, powers[-1]))
+        return self.combine(value, powers[1], powers[-1])
+
+    @property
+    def num_products(self) -> int:
+        """How many times the values are multiplied by `A`."""
+        return self.order if self.exact else 2
+
+    def combine(self, value: Tensor, once: Tensor, last: Tensor) -> Tensor:
+        """`H V` from `V`, `A V` and the last of the repeated products."""
+        w0, w1, wk = (ops.cast(w, value.dtype)[:, None] for w in (self.w0, self.w1, self.wk))
+        if not self.exact:
+            w1, wk = w1 + wk * (2 - self.order), wk * (self.order - 1)
+        return w0 * value + w1 * once + wk * last
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "order": self.order,
+            "exact": self.exact,
+            "learn": list(self.learn),
+            "initial_coefficients": list(self.initial_coefficients),
+        }
+
+
+def _check_square(queries: Sequence[int | None], keys: Sequence[int | None]) -> None:
+    if None not in (*queries, *keys) and tuple(queries) != tuple(keys):
+        raise ValueError(
+            "GraphFilterAttention needs as many queries as keys, since it takes powers of the "
+            f"attention matrix. Received: {tuple(queries)} queries and {tuple(keys)} keys. "
+            "For cross-attention, use MultiHeadAttention."
+        )

@@ -1,0 +1,131 @@
+"""Gradformer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras import ops
+
+from kerasgraph import layers
+from kerasgraph.data.featurizer import ATOM_VOCAB_SIZES, BOND_VOCAB_SIZES
+from kerasgraph.data.schema import Schema
+from kerasgraph.layers.common import check_choice, register
+from kerasgraph.layers.gfsa_options import LayerChoice
+from kerasgraph.layers.graph_filter_attention import COEFFICIENTS
+from kerasgraph.models import backbone
+from kerasgraph.models.graph_model import dtype_scope
+
+
+@register
+class GradformerBackbone(backbone.GraphBackbone):
+    """From "Gradformer: Graph Transformer with Exponential Decay" (2404.15729).
+
+    Each layer runs a graph convolution beside attention, whose scores are multiplied
+    by one `DecayMask` that all layers share. Without the mask this is GraphGPS.
+    `GraphBackbone` describes the outputs, and the arguments from `node_schema` on.
+
+    Args:
+        num_layers: The number of `GradformerBlock`s.
+        num_heads: As for `GradformerBlock`, like `intermediate_dim`, `activation`, the
+            three dropout rates, `local_conv` and `norm`.
+        hidden_dim: The width of a node's state.
+        decay_mask: Whether to use the mask.
+        decay: As for `DecayMask`, like `start_hop` and `slope`.
+        random_walk_steps: The length of the random-walk encoding; 0 for none.
+        random_walk_dim: How much of `hidden_dim` its projection takes, beside the
+            node embedding. With `None` it is projected to the full width and added.
+        pooling: `"sum"` or `"mean"`.
+
+    Example:
+        >>> model = GradformerBackbone(num_layers=2, num_heads=4, hidden_dim=32)
+        >>> model.predict(["CCO"])["node_output"][0].shape
+        (3, 32)
+    """
+
+    def __init__(
+        self,
+        num_layers: int = 4,
+        num_heads: int = 4,
+        hidden_dim: int = 64,
+        intermediate_dim: int = 128,
+        activation: str = "relu",
+        dropout: float = 0.0,
+        attention_dropout: float = 0.0,
+        activation_dropout: float = 0.0,
+        local_conv: str = "gine",
+        norm: str = "layer",
+        decay_mask: bool = True,
+        decay: float = 0.6,
+        start_hop: float = 2.0,
+        slope: float = 0.0,
+        random_walk_steps: int = 20,
+        random_walk_dim: int | None = None,
+        pooling: str = "mean",
+        node_schema: Schema = ATOM_VOCAB_SIZES,
+        edge_schema: Schema = BOND_VOCAB_SIZES,
+        featurizer: backbone.Featurizer = "auto",
+        gfsa: LayerChoice = False,
+        gfsa_order: int = 2,
+        gfsa_exact: bool = False,
+        gfsa_learn: Sequence[str] = COEFFICIENTS,
+        dtype: Any = None,
+        name: str | None = None,
+    ) -> None:
+        arguments = backbone.constructor_arguments(locals())
+        check_choice("pooling", pooling, ("sum", "mean"))
+        beside = (random_walk_dim or 0) if random_walk_steps else 0
+        if not 0 <= beside < hidden_dim:
+            raise ValueError(f"random_walk_dim={beside} must be less than hidden_dim={hidden_dim}.")
+        reads_edges = local_conv != "gin" and edge_schema is not None
+        names = ["edge_index", "edge_mask", "typical"] + ["edge_features"] * reads_edges
+        names += ["distances"] * decay_mask + ["random_walk"] * (random_walk_steps > 0)
+        inputs = backbone.make_inputs(
+            names, node_schema, edge_schema, random_walk_steps=random_walk_steps
+        )
+        batch = {name: inputs[name] for name in ("padding_mask", "typical")}
+
+        with dtype_scope(dtype) as policy:
+            x = layers.FeatureEmbedding(node_schema or 0, hidden_dim - beside, name="node_embedding")(
+                inputs["node_features"]
+            )
+            if random_walk_steps:
+                walk = inputs["random_walk"]
+                if norm == "batch":
+                    walk = layers.GraphNormalization(norm, name="random_walk_norm")(walk, **batch)
+                walk = layers.FeatureEmbedding(
+                    random_walk_steps, beside or hidden_dim, name="random_walk_encoding"
+                )(walk)
+                x = ops.concatenate([x, walk], axis=-1) if beside else x + walk
+            edges = None
+            if local_conv != "gin":  # edges without features all get one learned vector
+                edges = layers.FeatureEmbedding(edge_schema or [2], hidden_dim, name="edge_embedding")(
+                    inputs["edge_features"] if reads_edges else inputs["edge_mask"][..., None]
+                )
+            bias = layers.SameGraphBias(name="same_graph")(inputs["graph_ids"])
+            scale = None
+            if decay_mask:
+                mask = layers.DecayMask(num_heads, decay, start_hop, slope, name="decay_mask")
+                scale = mask(inputs["distances"])
+
+            for index, options in enumerate(backbone.gfsa_by_layer(arguments)):
+                update_edges = local_conv == "gatedgcn" and index < num_layers - 1
+                x = layers.GradformerBlock(
+                    num_heads,
+                    intermediate_dim,
+                    activation,
+                    dropout,
+                    attention_dropout,
+                    activation_dropout,
+                    gfsa=options,
+                    local_conv=local_conv,
+                    norm=norm,
+                    update_edges=update_edges,
+                    name=f"block_{index}",
+                )(x, inputs["edge_index"], edges, inputs["edge_mask"], bias, scale, **batch)
+                if update_edges:
+                    x, edges = x
+            readout = layers.GraphReadout(pooling, name="readout")
+            nodes, graphs = readout(x, inputs["graph_ids"], inputs["graph_mask"], inputs["padding_mask"])
+
+        outputs = {"node_output": nodes, "graph_output": graphs}
+        super().__init__(inputs=inputs, outputs=outputs, name=name)
+        self.finish(arguments, policy, random_walk_steps=random_walk_steps)

@@ -1,0 +1,1 @@
+"""The presets. Each folder is data; docs/zoo.md has the format."""
