@@ -8,6 +8,7 @@ import sys
 def prepare_process() -> None:
     """Quieten TensorFlow, and make large temporary arrays cheap."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does not use them; they log a notice
     if sys.platform == "linux":
         # By default glibc returns each large block to the system, and every training
         # step pays for the page faults again.

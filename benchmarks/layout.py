@@ -1,16 +1,11 @@
 """Size buckets against packed rows: training speed, compile time and padding.
 
-KERASGRAPH_DATA=... KERAS_BACKEND=jax python benchmarks/layout.py
+KERAS_BACKEND=jax python benchmarks/layout.py
 """
 
-import argparse
 import time
-import warnings
 
-from _kerasgraph_launcher import prepare_process
-
-prepare_process()
-
+import common
 import keras
 import numpy as np
 
@@ -54,11 +49,10 @@ def measure(graphs, plans, layers):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = common.parser(__doc__)
     parser.add_argument("--datasets", nargs="+", default=["esol", "lipophilicity", "sider"])
     parser.add_argument("--layers", type=int, default=3)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", kg.data.InvalidRowsWarning)
     print("| Dataset | Layout | Shapes | Padding | Compile, s | Graphs a second | 60 epochs, s |")
     for name in arguments.datasets:
         graphs = [graph for graph in kg.data.load(name).graphs if graph]

@@ -6,6 +6,9 @@ Each backend's module has the same functions:
 - `gradients(function, variables, values)`: differentiate `function(values)`, which
   returns a scalar and anything else. Returns dense gradients, `None` where a
   variable is unused, and the function's second result.
+- `value_and_gradient(function, tensor)`: a scalar function's value and gradient, which
+  can be differentiated again.
+- `jit(function)`: the function compiled by XLA, where the backend has it.
 - `run_step(model, step, *args)`: run `step(data)`, which assigns to variables, as
   that backend's `train_step(*args)`.
 - `apply_gradients(optimizer, gradients, variables, when)`: an optimizer's update,
@@ -31,6 +34,8 @@ _module = importlib.import_module(f"kerasgraph.backend.on_{keras.backend.backend
 
 read = _module.read
 gradients = _module.gradients
+value_and_gradient = _module.value_and_gradient
+jit = _module.jit
 run_step = _module.run_step
 apply_gradients = _module.apply_gradients
 discarding_side_effects = _module.discarding_side_effects

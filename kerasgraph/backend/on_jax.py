@@ -21,6 +21,15 @@ def gradients(
     return result
 
 
+def value_and_gradient(function: Callable[[Any], Any], tensor: Any) -> tuple[Any, Any]:
+    result: tuple[Any, Any] = jax.value_and_grad(function)(tensor)
+    return result
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    return jax.jit(function)
+
+
 def run_step(model: keras.Model, step: Callable[[Any], Any], state: Any, data: Any) -> Any:
     groups = (
         model.trainable_variables,

@@ -25,6 +25,17 @@ def gradients(
     return grads, rest
 
 
+def value_and_gradient(function: Callable[[Any], Any], tensor: Any) -> tuple[Any, Any]:
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(tensor)
+        value = function(tensor)
+    return value, tf.convert_to_tensor(tape.gradient(value, tensor, unconnected_gradients="zero"))
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
 def run_step(model: keras.Model, step: Callable[[Any], Any], data: Any) -> Any:
     if not all(layer.built for layer in private.all_layers(model)):
         with keras.StatelessScope():  # `fit` builds nothing beforehand on this backend

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def read(variable: keras.Variable) -> Any:
@@ -28,6 +29,24 @@ def gradients(
         for parameter, original in zip(parameters, originals, strict=True):
             parameter.data = original
     return [g if g is None else g.to_dense() for g in grads], rest
+
+
+def value_and_gradient(function: Callable[[Any], Any], tensor: Any) -> tuple[Any, Any]:
+    nested = tensor.requires_grad
+    # The fused attention kernels have no second derivative.
+    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
+        point = tensor if nested else tensor.detach().requires_grad_()
+        value = function(point)
+        gradient = torch.zeros_like(point)
+        if value.requires_grad:
+            (gradient,) = torch.autograd.grad(
+                value, point, create_graph=nested, materialize_grads=True
+            )
+    return value if nested else value.detach(), gradient
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    return torch.no_grad()(function)
 
 
 def run_step(model: keras.Model, step: Callable[[Any], Any], data: Any) -> Any:

@@ -3,6 +3,8 @@
 tests/test_package.py checks that they are still there, and that no other file uses one.
 """
 
+import contextlib
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -45,13 +47,14 @@ def set_direction(metric: keras.Metric, direction: str) -> None:
 # The trainer
 
 
-def call_model(model: keras.Model, x: Any) -> Any:
-    """A forward pass in training mode."""
-    return model(x, training=True) if model._call_has_training_arg else model(x)
+def call_model(model: keras.Model, x: Any, training: bool = True) -> Any:
+    return model(x, training=training) if model._call_has_training_arg else model(x)
 
 
-def training_loss(model: keras.Model, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
-    return model._compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight, training=True)
+def compute_loss(
+    model: keras.Model, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True
+) -> Any:
+    return model._compute_loss(x, y, y_pred, sample_weight, training=training)
 
 
 def loss_tracker(model: keras.Model) -> keras.Metric | None:
@@ -162,3 +165,33 @@ class AttentionBase(keras.layers.MultiHeadAttention):
 
     def project_output(self, heads: Any, query: Any) -> Any:
         return self.output_dense(heads * self._gate_dense(query) if self._use_gate else heads)
+
+
+@contextlib.contextmanager
+def recording_attention(model: keras.Layer) -> Iterator[list[Any]]:
+    """Collect the weights of each `MultiHeadAttention` call made inside, in order."""
+    recorded: list[Any] = []
+
+    def watch(layer: keras.layers.MultiHeadAttention) -> None:
+        softmax, attend = layer._masked_softmax, layer._compute_attention
+
+        def record(*args: Any, **kwargs: Any) -> Any:
+            recorded.append(softmax(*args, **kwargs))
+            return recorded[-1]
+
+        def unfused(*args: Any, **kwargs: Any) -> Any:
+            call = inspect.signature(attend).bind(*args, **kwargs)
+            call.arguments["return_attention_scores"] = True
+            return attend(*call.args, **call.kwargs)
+
+        layer.__dict__.update(_masked_softmax=record, _compute_attention=unfused)
+
+    layers = [x for x in all_layers(model) if isinstance(x, keras.layers.MultiHeadAttention)]
+    try:
+        for layer in layers:
+            watch(layer)
+        yield recorded
+    finally:
+        for layer in layers:
+            layer.__dict__.pop("_masked_softmax", None)
+            layer.__dict__.pop("_compute_attention", None)

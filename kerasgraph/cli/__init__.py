@@ -1,0 +1,16 @@
+"""The command line. Each command is one thin file over `kerasgraph.runs`."""
+
+import typer
+
+from kerasgraph.cli import check, demo, predict, presets, train
+from kerasgraph.cli.common import Command
+
+app = typer.Typer(
+    name="kerasgraph",
+    help="Train graph transformers on a table of molecules, and predict with them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _command in (demo.demo, presets.presets, check.check, train.train, predict.predict):
+    app.command(cls=Command)(_command)

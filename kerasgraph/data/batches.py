@@ -99,6 +99,14 @@ class GraphBatches(keras.utils.PyDataset):
                     result[self._positions[member]] = nodes
         return result
 
+    def placements(self, index: int) -> list[tuple[int, int, int]]:
+        """For each graph in a batch: its row in the dataset, and its row and slot in the batch."""
+        return [
+            (int(self._positions[member]), row, slot)
+            for row, members in enumerate(self._plans[index].rows)
+            for slot, member in enumerate(members)
+        ]
+
     def _slots(self, index: int) -> np.ndarray:
         """The graph in each slot of a batch, or -1."""
         plan = self._plans[index]

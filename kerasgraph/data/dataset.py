@@ -206,7 +206,8 @@ def from_smiles(
         GraphDataset(rows=2, valid=2, tasks=1)
     """
     dataset = molecule_dataset(smiles, featurizer, labels=labels, batch_size=batch_size, **options)
-    report_invalid(dataset)
+    require_valid(dataset)
+    warn_invalid(dataset)
     return dataset
 
 
@@ -221,20 +222,24 @@ def molecule_dataset(
     return dataset
 
 
-def report_invalid(dataset: GraphDataset, source: str = "", need_one: bool = True) -> None:
-    """Warn about invalid rows; with `need_one`, raise if no row is valid."""
-    invalid = dataset.invalid
-    prefix = f"{source}: " if source else ""
-    details = "; ".join(map(str, invalid[:5])) + ("; ..." if len(invalid) > 5 else "")
-    if need_one and not dataset.num_graphs:
-        raise ValueError(f"{prefix}There is no valid molecule ({details or 'no rows'}).")
-    if invalid:
+def require_valid(dataset: GraphDataset, source: str = "The input") -> None:
+    if not dataset.num_graphs:
+        raise ValueError(f"{source} holds no valid molecule ({_some_invalid(dataset)}).")
+
+
+def warn_invalid(dataset: GraphDataset, source: str = "The input") -> None:
+    if dataset.invalid:
         warnings.warn(
-            f"{prefix}{len(invalid)} of {dataset.num_rows} rows hold no valid molecule. Training "
-            f"skips them and prediction gives them NaN ({details}).",
+            f"{source}: {len(dataset.invalid)} of {dataset.num_rows} rows hold no valid molecule. "
+            f"Training skips them and prediction gives them NaN ({_some_invalid(dataset)}).",
             InvalidRowsWarning,
             stacklevel=3,
         )
+
+
+def _some_invalid(dataset: GraphDataset) -> str:
+    invalid = dataset.invalid
+    return "; ".join([*map(str, invalid[:5]), *["..."] * (len(invalid) > 5)]) or "no rows"
 
 
 def _featurize(smiles: list[str], featurizer: Any) -> tuple[list[Graph | None], list[str | None]]:

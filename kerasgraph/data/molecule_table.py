@@ -8,7 +8,8 @@ from kerasgraph.data.dataset import (
     DEFAULT_FEATURIZER,
     GraphDataset,
     molecule_dataset,
-    report_invalid,
+    require_valid,
+    warn_invalid,
 )
 from kerasgraph.data.featurizer import InvalidMoleculeError, MoleculeFeaturizer, parse_smiles
 from kerasgraph.data.table import Table, read_table
@@ -40,7 +41,8 @@ def read_csv(
     position = find_smiles(table, smiles_column)
     targets = find_targets(table, target_columns, ignore=[position])
     dataset = table_dataset(table, position, targets, featurizer, batch_size)
-    report_invalid(dataset, table.source)
+    require_valid(dataset, table.source)
+    warn_invalid(dataset, table.source)
     return dataset
 
 

@@ -10,6 +10,10 @@ from kerasgraph.data.featurizer import parse_smiles
 Fractions = Sequence[float]
 
 
+class TooFewScaffoldsError(ValueError):
+    """The molecules have fewer scaffolds than the split has parts."""
+
+
 def random_split(
     dataset: GraphDataset, fractions: Fractions = (0.8, 0.1, 0.1), seed: int = 0
 ) -> tuple[GraphDataset, ...]:
@@ -59,7 +63,7 @@ def scaffold_rows(dataset: GraphDataset, fractions: Fractions, seed: int) -> lis
         by_scaffold.setdefault(scaffold(dataset.smiles[row]), []).append(row)
     groups = [by_scaffold[key] for key in sorted(by_scaffold)]
     if len(groups) < np.count_nonzero(sizes):
-        raise ValueError(
+        raise TooFewScaffoldsError(
             f"The molecules have {len(groups)} distinct scaffold(s), too few for "
             f"{np.count_nonzero(sizes)} parts. Use a random split."
         )

@@ -32,7 +32,6 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
-    delimiter: str = ","
 
     def find(self, name: str) -> int:
         """The position of a column. Letter case and spaces count only to break a tie."""
@@ -47,6 +46,11 @@ class Table:
 
     def column(self, position: int) -> list[str]:
         return [row[position] for row in self.rows]
+
+    def select(self, rows: Iterable[int]) -> "Table":
+        chosen = list(rows)
+        cells, lines = [self.rows[i] for i in chosen], [self.lines[i] for i in chosen]
+        return dataclasses.replace(self, rows=cells, lines=lines)
 
     def listing(self, positions: Sequence[int] | None = None) -> str:
         """Column names for a message."""
@@ -86,7 +90,6 @@ def read_table(path: PathLike) -> Table:
         [header[i] for i in used],
         [[row[i] for i in used] for row in rows],
         [line for line, _ in body],
-        delimiter,
     )
 
 
@@ -174,7 +177,7 @@ def _header_position(records: list[Record]) -> int:
     """Skip titles and comments: lines above the table that fill at most one of its columns."""
     filled = [sum(map(bool, cells)) for _, cells in records]
     for position, (_, cells) in enumerate(records):
-        if cells[0].startswith("#") and filled[position] != filled[-1]:
+        if cells[0].startswith("#") and len(cells) != len(records[-1][1]):
             continue
         names_smiles = any(_fold(cell).endswith("smiles") and " " not in cell for cell in cells)
         if filled[position] > 1 or names_smiles:

@@ -58,18 +58,21 @@ class DecayMaskAttention(GraphAttention):
         query_mask: Tensor = None,
         value_mask: Tensor = None,
         key_mask: Tensor = None,
+        attention_mask: Tensor = None,
+        return_attention_scores: bool = False,
         training: bool | None = None,
+        use_causal_mask: bool = False,
+        attention_bias: Tensor = None,
         *,
         distances: Tensor,
-        **kwargs: Any,
     ) -> Tensor:
         if len(distances.shape) != 3:
             raise ValueError(
                 f"`distances` must be (batch, queries, keys). Received: shape {distances.shape}."
             )
-        masks = (query_mask, value_mask, key_mask)
-        scale = self.decay_mask(distances)
-        return super().call(query, value, key, *masks, training=training, score_scale=scale, **kwargs)
+        masks = (query_mask, value_mask, key_mask, attention_mask)
+        options = (return_attention_scores, training, use_causal_mask, attention_bias)
+        return super().call(query, value, key, *masks, *options, self.decay_mask(distances))
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self.decay_mask, name) for name in ("decay", "start_hop", "slope")}

@@ -9,7 +9,7 @@ def choose_layers(choice: LayerChoice, count: int) -> list[int]:
     """The indices meant by `True` or `"all"`, `False`, `"even"` (0, 2, ...), or a list."""
     if choice is None or choice is False:
         return []
-    if choice is True or isinstance(choice, str) and choice in ("all", "even"):
+    if choice is True or (isinstance(choice, str) and choice in ("all", "even")):
         return list(range(0, count, 2 if choice == "even" else 1))
     if not isinstance(choice, str | int) and all(index in range(-count, count) for index in choice):
         return sorted({int(index) % count for index in choice})

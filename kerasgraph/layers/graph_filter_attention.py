@@ -81,7 +81,7 @@ class GraphFilterAttention(GraphAttention):
         )
 
     def mix(self, weights: Tensor, value: Tensor) -> Tensor:
-        axes = len(value.shape) - 3
+        axes = len(self.attention_axes)
         _check_square(weights.shape[-2 * axes : -axes], weights.shape[-axes:])
         powers = [value]
         for _ in range(self.num_products):

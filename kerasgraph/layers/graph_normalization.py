@@ -41,11 +41,17 @@ class GraphNormalization(keras.layers.Layer):
         self.kind = check_choice("kind", kind, ("layer", "batch"))
         self.momentum = momentum
         self.epsilon = epsilon
+        self.supports_masking = True
 
     def build(self, x_shape: Shape) -> None:
         def weight(name: str, initializer: str, trainable: bool, shape: Shape) -> keras.Variable:
             return self.add_weight(
-                shape, initializer, trainable=trainable, autocast=False, aggregation="mean", name=name
+                shape,
+                initializer,
+                trainable=trainable,
+                autocast=False,
+                aggregation="mean",
+                name=name,
             )
 
         self.gamma = weight("gamma", "ones", True, x_shape[-1:])
@@ -74,7 +80,9 @@ class GraphNormalization(keras.layers.Layer):
         return ops.cast(normalized * self.gamma + self.beta, self.compute_dtype)
 
     def _over_batch(self, x: Tensor, padding_mask: Tensor, typical: Tensor) -> Tensor:
-        real = ops.ones_like(x[..., :1], "bool") if padding_mask is None else padding_mask[..., None]
+        real = (
+            ops.ones_like(x[..., :1], "bool") if padding_mask is None else padding_mask[..., None]
+        )
         count = ops.sum(ops.cast(real, x.dtype))
         mean = ops.sum(ops.where(real, x, 0.0), axis=(0, 1)) / ops.maximum(count, 1)
         centred = ops.where(real, x - mean, 0.0)

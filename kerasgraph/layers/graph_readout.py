@@ -38,7 +38,9 @@ class GraphReadout(keras.layers.Layer):
         self.pooling = check_choice("pooling", pooling, ("sum", "mean", "token"))
         self.supports_masking = True
 
-    def call(self, states: Tensor, graph_ids: Tensor, graph_mask: Tensor, padding_mask: Tensor = None) -> tuple[Tensor, Tensor]:
+    def call(
+        self, states: Tensor, graph_ids: Tensor, graph_mask: Tensor, padding_mask: Tensor = None
+    ) -> tuple[Tensor, Tensor]:
         slots, dim = ops.shape(graph_mask)[1], states.shape[-1]
         real = graph_ids >= 0 if padding_mask is None else padding_mask
         zero = ops.zeros((), states.dtype)
@@ -57,7 +59,9 @@ class GraphReadout(keras.layers.Layer):
         private.set_mask(graphs, ops.reshape(graph_mask, (-1,)))
         return nodes, graphs
 
-    def compute_output_spec(self, states: Tensor, graph_ids: Tensor, graph_mask: Tensor, padding_mask: Tensor = None) -> Any:
+    def compute_output_spec(
+        self, states: Tensor, graph_ids: Tensor, graph_mask: Tensor, padding_mask: Tensor = None
+    ) -> Any:
         dim = states.shape[-1]
         return (
             keras.KerasTensor((*graph_ids.shape, dim), self.compute_dtype),

@@ -38,7 +38,9 @@ class GraphormerBlock(EncoderBlock):
         self.attention_norm.build(x_shape)
         self.output_norm.build(x_shape)
 
-    def call(self, x: Tensor, attention_bias: Tensor = None, training: bool | None = None) -> Tensor:
+    def call(
+        self, x: Tensor, attention_bias: Tensor = None, training: bool | None = None
+    ) -> Tensor:
         if self.normalize_first:
             x = x + self.attend(self.attention_norm(x), training, attention_bias=attention_bias)
             return x + self.feed_forward(self.output_norm(x), training)

@@ -1,5 +1,7 @@
 """From standardised outputs to the user's units."""
 
+from typing import Any
+
 import keras
 import numpy as np
 
@@ -16,6 +18,10 @@ class TargetScaling(keras.layers.Layer):
         >>> keras.ops.convert_to_numpy(layer(keras.ops.ones((1, 1)))).tolist()
         [[30.0]]
     """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking = True
 
     def build(self, x_shape: Shape) -> None:
         self.mean = self.add_weight(x_shape[-1:], "zeros", trainable=False, name="mean")

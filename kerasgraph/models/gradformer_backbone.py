@@ -84,9 +84,9 @@ class GradformerBackbone(backbone.GraphBackbone):
         batch = {name: inputs[name] for name in ("padding_mask", "typical")}
 
         with dtype_scope(dtype) as policy:
-            x = layers.FeatureEmbedding(node_schema or 0, hidden_dim - beside, name="node_embedding")(
-                inputs["node_features"]
-            )
+            x = layers.FeatureEmbedding(
+                node_schema or 0, hidden_dim - beside, name="node_embedding"
+            )(inputs["node_features"])
             if random_walk_steps:
                 walk = inputs["random_walk"]
                 if norm == "batch":
@@ -97,9 +97,9 @@ class GradformerBackbone(backbone.GraphBackbone):
                 x = ops.concatenate([x, walk], axis=-1) if beside else x + walk
             edges = None
             if local_conv != "gin":  # edges without features all get one learned vector
-                edges = layers.FeatureEmbedding(edge_schema or [2], hidden_dim, name="edge_embedding")(
-                    inputs["edge_features"] if reads_edges else inputs["edge_mask"][..., None]
-                )
+                edges = layers.FeatureEmbedding(
+                    edge_schema or [2], hidden_dim, name="edge_embedding"
+                )(inputs["edge_features"] if reads_edges else inputs["edge_mask"][..., None])
             bias = layers.SameGraphBias(name="same_graph")(inputs["graph_ids"])
             scale = None
             if decay_mask:
@@ -124,7 +124,9 @@ class GradformerBackbone(backbone.GraphBackbone):
                 if update_edges:
                     x, edges = x
             readout = layers.GraphReadout(pooling, name="readout")
-            nodes, graphs = readout(x, inputs["graph_ids"], inputs["graph_mask"], inputs["padding_mask"])
+            nodes, graphs = readout(
+                x, inputs["graph_ids"], inputs["graph_mask"], inputs["padding_mask"]
+            )
 
         outputs = {"node_output": nodes, "graph_output": graphs}
         super().__init__(inputs=inputs, outputs=outputs, name=name)

@@ -11,7 +11,7 @@ import numpy as np
 from kerasgraph import backend
 from kerasgraph.backend import private
 from kerasgraph.data import Graph, GraphBatches, GraphDataset, InputSpec, MoleculeFeaturizer
-from kerasgraph.data.dataset import molecule_dataset, report_invalid
+from kerasgraph.data.dataset import molecule_dataset, warn_invalid
 from kerasgraph.data.schema import Schema, check_schema
 from kerasgraph.files import check_version
 
@@ -51,7 +51,7 @@ class GraphModel(keras.Model):
         if self.featurizer is None:
             raise ValueError("This model has no featurizer, so it reads graphs, not SMILES.")
         dataset = molecule_dataset(items, self.featurizer, labels=labels)
-        report_invalid(dataset, need_one=False)
+        warn_invalid(dataset)
         return dataset
 
     def _row_multiple(self) -> int:

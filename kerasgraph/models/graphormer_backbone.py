@@ -80,9 +80,9 @@ class GraphormerBackbone(backbone.GraphBackbone):
             x += layers.CentralityEncoding(hidden_dim, max_degree, name="centrality_encoding")(
                 inputs["degrees"]
             )
-            bias = layers.SpatialEncoding(num_heads, max_distance, locality, name="spatial_encoding")(
-                inputs["distances"]
-            )
+            bias = layers.SpatialEncoding(
+                num_heads, max_distance, locality, name="spatial_encoding"
+            )(inputs["distances"])
             if encodes_edges:
                 bias += layers.EdgeEncoding(edge_schema or 0, num_heads, name="edge_encoding")(
                     inputs["edge_features"], inputs["path_edges"]
@@ -111,7 +111,9 @@ class GraphormerBackbone(backbone.GraphBackbone):
             if normalize_first:
                 x = layers.GraphNormalization(name="final_norm")(x)
             readout = layers.GraphReadout(pooling, name="readout")
-            nodes, graphs = readout(x, inputs["graph_ids"], inputs["graph_mask"], inputs["padding_mask"])
+            nodes, graphs = readout(
+                x, inputs["graph_ids"], inputs["graph_mask"], inputs["padding_mask"]
+            )
 
         outputs = {"node_output": nodes, "graph_output": graphs}
         super().__init__(inputs=inputs, outputs=outputs, name=name)

@@ -63,7 +63,7 @@ class TaskTraining(_Base):
         """
         validation_batch_size = validation_batch_size or batch_size
         if not is_packed(x):
-            dataset = self._labelled(x, y, sample_weight, class_weight)
+            dataset = self.labelled(x, y, sample_weight, class_weight)
             if validation_split and validation_data is None:
                 fractions = (1 - validation_split, validation_split)
                 dataset, validation_data = random_split(dataset, fractions, dataset.seed)
@@ -76,7 +76,7 @@ class TaskTraining(_Base):
         if validation_data is not None:
             parts = validation_data if isinstance(validation_data, tuple) else (validation_data,)
             if not is_packed(parts[0]):
-                validation_data = self.batches(self._labelled(*parts), validation_batch_size)
+                validation_data = self.batches(self.labelled(*parts), validation_batch_size)
                 validation_batch_size = None
         return super().fit(
             x,
@@ -107,7 +107,7 @@ class TaskTraining(_Base):
     ) -> Any:
         """`keras.Model.evaluate`. The loss is the mean over all labels that are present."""
         if not is_packed(x):
-            x = self.batches(self._labelled(x, y, sample_weight), batch_size)
+            x = self.batches(self.labelled(x, y, sample_weight), batch_size)
             y = batch_size = sample_weight = None
         return super().evaluate(x, y, batch_size, verbose, sample_weight, *args, **kwargs)
 
@@ -155,7 +155,11 @@ class TaskTraining(_Base):
             return loss
         loss = self.training_objective(loss, masked_loss, y, y_pred)
         # Batches differ in their numbers of labels, and every label should weigh the same.
-        return loss * count / ops.maximum(ops.sum(x["label_quota"]), 1e-12) if "label_quota" in x else loss
+        return (
+            loss * count / ops.maximum(ops.sum(x["label_quota"]), 1e-12)
+            if "label_quota" in x
+            else loss
+        )
 
     def training_objective(self, loss: Tensor, loss_of: Any, y: Tensor, y_pred: Tensor) -> Tensor:
         """What training minimises, given the logged `loss = loss_of(y, y_pred)`."""
@@ -171,9 +175,10 @@ class TaskTraining(_Base):
         result: dict[str, Tensor] = self.get_metrics_result()
         return result
 
-    def _labelled(
+    def labelled(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None
     ) -> GraphDataset:
+        """The arguments of `fit` as one dataset, checked against the model."""
         dataset = copy.copy(self.as_dataset(x, y))
         if dataset.labels is None:
             raise ValueError("Training and evaluation need labels, and the dataset has none.")
@@ -212,7 +217,9 @@ class _Reshuffle(keras.callbacks.Callback):
         self._batches, self._seed = batches, seed
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._batches.shuffle([self._seed, int(ops.convert_to_numpy(self.model.optimizer.iterations))])
+        self._batches.shuffle(
+            [self._seed, int(ops.convert_to_numpy(self.model.optimizer.iterations))]
+        )
 
 
 def _with_callback(callbacks: Any, callback: keras.callbacks.Callback, model: keras.Model) -> Any:

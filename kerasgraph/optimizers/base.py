@@ -34,7 +34,7 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
     Example:
         >>> class Descent(SharpnessAwareOptimizer):  # the gradient from a step ahead
         ...     def update_gradient(self, step):
-        ...         return step.gradient(-vector.with_norm(step.gradient(), step.rho))
+        ...         return step.gradient(-step.ascent(step.gradient()))
     """
 
     def __init__(
@@ -52,6 +52,7 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
         self.rho = rho if isinstance(rho, RhoSchedule) else check_range("rho", rho, 0, math.inf)
         self.exclude = (exclude,) if isinstance(exclude, str) else tuple(exclude)
         self.steps_per_epoch = check_count("steps_per_epoch", steps_per_epoch, optional=True)
+        self.log_gradients = False  # set by `analysis.GradientTracker`
         self._applying = False
         hook.install()
 
@@ -62,7 +63,9 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
     def build_state(self, size: int, dtype: str) -> None:
         """Create the method's variables with `add_state`. `size` is the length of a gradient."""
 
-    def add_state(self, name: str, shape: Any = (), dtype: str = "float32", value: float = 0) -> Any:
+    def add_state(
+        self, name: str, shape: Any = (), dtype: str = "float32", value: float = 0
+    ) -> Any:
         initializer = keras.initializers.Constant(value)
         return self.add_variable(shape, initializer, dtype, "only_first_replica", name=name)
 
@@ -153,7 +156,9 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
 
 
 def check_range(name: str, value: Any, low: float, high: float) -> float:
-    if not (isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high):
+    if not (
+        isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high
+    ):
         raise ValueError(f"`{name}` must be a number from {low} to {high}. Received: {value!r}.")
     return float(value)
 

@@ -57,8 +57,10 @@ class GraphSAM(SharpnessAwareOptimizer):
         period = step.epoch if self.anchor_every is None else step.index // self.anchor_every
         anchor = ops.not_equal(period, self.anchored_period)
         direction = ops.where(anchor, step.gradient(when=anchor), self.direction.value)
-        omega = step.gradient(vector.with_norm(direction, step.rho))
-        step.remember(self.direction, self.beta * direction + vector.with_norm(omega, 1 - self.beta))
+        omega = step.gradient(step.ascent(direction))
+        step.remember(
+            self.direction, self.beta * direction + vector.with_norm(omega, 1 - self.beta)
+        )
         step.remember(self.anchored_period, period)
         return omega
 

@@ -53,7 +53,9 @@ def method_of(model: Any) -> Any:
 
 
 def _train_step(model: keras.Model, *args: Any) -> Any:
-    return backend.run_step(model, functools.partial(step.train_step, model, method_of(model)), *args)
+    return backend.run_step(
+        model, functools.partial(step.train_step, model, method_of(model)), *args
+    )
 
 
 @functools.wraps(_original_make_train_function)

@@ -7,7 +7,7 @@ from keras import ops
 
 from kerasgraph.layers.common import Tensor, register
 from kerasgraph.optimizers import vector
-from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_count, check_range
+from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_range
 from kerasgraph.optimizers.schedules import RhoSchedule
 from kerasgraph.optimizers.step import Step
 
@@ -45,7 +45,7 @@ class SAM(SharpnessAwareOptimizer):
 
     def update_gradient(self, step: Step) -> Tensor:
         scale = self._scale() if self.adaptive else 1.0
-        return step.gradient(scale * vector.with_norm(scale * step.gradient(), step.rho))
+        return step.gradient(step.ascent(step.gradient(), scale))
 
     def _scale(self) -> Tensor:
         variables = self.perturbed_variables

@@ -1,7 +1,6 @@
 """The one train step behind every sharpness-aware optimizer, on every backend."""
 
 import contextlib
-import functools
 from typing import Any
 
 import keras
@@ -12,7 +11,8 @@ from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor
 from kerasgraph.optimizers import vector
 
-LOG_NAMES = ("rho", "gradient_passes")
+GRADIENT_LOGS = ("perturbation_gradient_norm", "update_gradient_norm", "gradient_angle")
+LOG_NAMES = ("rho", "gradient_passes", *GRADIENT_LOGS)
 
 
 class Step:
@@ -32,6 +32,7 @@ class Step:
         self.epoch = epoch
         self.rho = method.radius(self.index, epoch)
         self.passes = ops.zeros(())
+        self.direction: Tensor = None
         self.finite = ops.convert_to_tensor(True)
         self.state_updates: list[tuple[keras.Variable, Tensor]] = []
         self.result: tuple[Tensor, Any] | None = None  # the loss and the predictions
@@ -45,10 +46,10 @@ class Step:
         self._used: list[bool] = []
         self._rest: Tensor = 0.0
 
-    @functools.cached_property
-    def weights(self) -> Tensor:
-        """The unperturbed weights."""
-        return vector.flatten([backend.read(v) for v in self._perturbed], self._perturbed)
+    def ascent(self, direction: Tensor, scale: Tensor = 1.0) -> Tensor:
+        """The perturbation of length `rho` along `direction`, in weights divided by `scale`."""
+        self.direction = direction
+        return scale * vector.with_norm(scale * direction, self.rho)
 
     def gradient(self, perturbation: Tensor = None, when: Tensor = None) -> Tensor:
         """The batch's gradient at `weights + perturbation`.
@@ -104,7 +105,7 @@ class Step:
             mapping = [*zip(self._variables, values, strict=True), *others]
             with private.RecordingScope(mapping) as scope:
                 y_pred = private.call_model(model, x)
-                loss = private.training_loss(model, x, y, y_pred, sample_weight)
+                loss = private.compute_loss(model, x, y, y_pred, sample_weight)
             assigned.extend(scope.assigned.values())
             masks = [private.get_mask(output) for output in keras.tree.flatten(y_pred)]
             extras = (loss, y_pred, masks, [scope.get_current_value(v) for v in assigned])
@@ -152,7 +153,12 @@ def train_step(model: keras.Model, method: Any, data: Any) -> dict[str, Tensor]:
     batch_size = ops.shape(next(part for part in keras.tree.flatten(x) if part is not None))[0]
     private.loss_tracker(model).update_state(loss * backend.num_replicas(), batch_size)
     logs = model.compute_metrics(x, y, y_pred, sample_weight)
-    return {**logs, "rho": step.rho, "gradient_passes": method.count_passes(step.passes)}
+    logs = {**logs, "rho": step.rho, "gradient_passes": method.count_passes(step.passes)}
+    if method.log_gradients:
+        pair = step.direction, update
+        measures = (*map(vector.norm, pair), vector.degrees_between(*pair))
+        logs.update(zip(GRADIENT_LOGS, measures, strict=True))
+    return logs
 
 
 def _starts_epoch(model: keras.Model) -> Tensor:

@@ -52,3 +52,9 @@ def norm(vector: Tensor) -> Tensor:
 def with_norm(vector: Tensor, length: Tensor) -> Tensor:
     """The vector scaled to this length. A zero vector stays zero."""
     return vector * ops.divide_no_nan(ops.cast(length, vector.dtype), norm(vector))
+
+
+def degrees_between(a: Tensor, b: Tensor) -> Tensor:
+    """The angle, by a formula that stays accurate near 0, where the arccosine does not."""
+    a, b = with_norm(a, 1.0), with_norm(b, 1.0)
+    return ops.arctan2(norm(a - b), norm(a + b)) * (360 / math.pi)

@@ -1,0 +1,98 @@
+"""What the benchmarks share: resumable runs in parallel processes, and tables."""
+
+import argparse
+import concurrent.futures
+import hashlib
+import json
+import multiprocessing
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from _kerasgraph_launcher import prepare_process
+
+prepare_process()
+warnings.filterwarnings("ignore", ".*no valid molecule")
+
+OUT = Path(__file__).parent / "out"
+SHARED = Path(os.environ.get("KERASGRAPH_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+os.environ.setdefault("KERASGRAPH_DATA", str(SHARED / "data"))
+
+
+def parser(description):
+    result = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    result.add_argument(
+        "--workers", type=int, default=1, help="runs at a time, on shares of the cores"
+    )
+    result.add_argument("--out", type=Path, default=OUT, help="where finished runs are kept")
+    return result
+
+
+def run_all(function, jobs, arguments):
+    """`function(**job)` for each job, as `{**job, **result}`. Runs already on disk are reused."""
+    log = arguments.out / f"{function.__name__}.jsonl"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    lines = log.read_text().splitlines() if log.exists() else []
+    done = {record["key"]: record for record in map(json.loads, lines)}
+    keys = [
+        hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()[:16] for job in jobs
+    ]
+    context = multiprocessing.get_context("spawn")
+    shares = context.Queue()
+    for cores in np.array_split(sorted(_cores()), arguments.workers):
+        shares.put(cores.tolist())
+    with concurrent.futures.ProcessPoolExecutor(
+        arguments.workers, context, _pin, (shares,)
+    ) as pool:
+        running = {
+            pool.submit(function, **job): (key, job)
+            for key, job in dict(zip(keys, jobs, strict=True)).items()
+            if key not in done
+        }
+        for future in concurrent.futures.as_completed(running):
+            key, job = running[future]
+            done[key] = {"key": key, **job, **future.result()}
+            with log.open("a") as file:
+                print(json.dumps(done[key]), file=file)
+            print(f"finished {job}", file=sys.stderr, flush=True)
+    return [done[key] for key in keys]
+
+
+def _cores():
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else []
+
+
+def _pin(shares):
+    cores = shares.get()
+    if cores:
+        os.sched_setaffinity(0, cores)
+
+
+def grouped(records, *names):
+    """Records by their values of `names`, in order of first appearance."""
+    groups = {}
+    for record in records:
+        groups.setdefault(tuple(record[name] for name in names), []).append(record)
+    return groups
+
+
+def spread(records, name, digits=3, each=False):
+    """The mean and the sample standard deviation, and with `each`, every value."""
+    values = [record[name] for record in records]
+    text = f"{np.mean(values):.{digits}f}"
+    if len(values) > 1:
+        text += f" ± {np.std(values, ddof=1):.{digits}f}"
+        if each:
+            text += f" ({', '.join(f'{value:.{digits}f}' for value in values)})"
+    return text
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(map(str, row))} |")
+    print(flush=True)

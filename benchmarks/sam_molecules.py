@@ -1,0 +1,133 @@
+"""Adam and the SAM family on BBBP, BACE and ESOL, on three scaffold splits each.
+
+python benchmarks/sam_molecules.py tune      GraphSAM's rho and schedule, on validation scores
+python benchmarks/sam_molecules.py compare   every method at its defaults
+"""
+
+import json
+import time
+
+import common
+import numpy as np
+
+DATASETS = ("esol", "bace", "bbbp")
+METHODS = ("adamw", "sam", "asam", "graphsam", "looksam", "aesam", "randomsam", "vasso")
+RADII = [
+    ("step", 0.05),
+    *[("constant", rho) for rho in (0.005, 0.02, 0.05)],
+    *[("cosine", rho) for rho in (0.02, 0.05, 0.2)],
+    *[("inverse_sqrt", rho) for rho in (0.05, 0.2)],
+]
+
+
+def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
+    import keras
+
+    import kerasgraph as kg
+    from kerasgraph.runs.recipe import WRAPPERS, Recipe
+    from kerasgraph.runs.scores import HEADLINE, score
+
+    data = kg.data.load(dataset)
+    rows = json.loads((common.SHARED / f"reference/splits/{dataset}.json").read_text())
+    train, val, test = (data.subset(rows["splits"][split][p]) for p in ("train", "val", "test"))
+    train.seed = split
+    keras.utils.set_random_seed(split)
+    kind, task, loss = "binary", kg.models.GraphClassifier, kg.losses.MaskedBinaryCrossentropy()
+    if dataset == "esol":
+        kind, task, loss = (
+            "regression",
+            kg.models.GraphRegressor,
+            kg.losses.MaskedMeanSquaredError(),
+        )
+    model = task.from_preset("gradformer_small")
+    steps = len(model.batches(train))
+    if radius is None:
+        optimizer = Recipe(method, epochs=epochs).make_optimizer(steps)
+    else:
+        name, rho = radius
+        schedules = kg.optimizers.schedules
+        rho = {
+            "constant": rho,
+            "step": schedules.StepDecay(rho),
+            "cosine": schedules.CosineDecay(rho, epochs),
+            "inverse_sqrt": schedules.InverseSqrtDecay(rho),
+        }[name]
+        optimizer = WRAPPERS[method](Recipe("adamw", epochs=epochs).make_optimizer(steps), rho=rho)
+    model.compile(optimizer, loss, jit_compile=kg.backend.SUPPORTS_XLA)
+
+    def scores(part):
+        return score(kind, part.labels, model.predict(part, verbose=0), part.target_names)
+
+    # The last epoch's weights are scored: no choice of epoch then blurs the comparison.
+    start = time.perf_counter()
+    history = model.fit(train, epochs=epochs, verbose=0).history
+    result = {
+        "seconds": time.perf_counter() - start,
+        "val": scores(val)[HEADLINE[kind]],
+        "passes": float(np.mean(history.get("gradient_passes", 1.0))),
+    }
+    surface = kg.analysis.LossSurface(model, train)
+    result["sharpness"] = kg.analysis.sharpness(surface, rho=0.05)
+    result["train_loss"] = surface.loss_and_gradient(surface.weights)[0]
+    if measure:
+        result["test"] = scores(test)[HEADLINE[kind]]
+        result["eigenvalue"] = kg.analysis.top_hessian_eigenvalue(surface, tolerance=0.01)
+        result["entropy"] = float(kg.analysis.attention_entropy(model, test).mean())
+    return result
+
+
+def tune(arguments):
+    candidates = [("adamw", None)] + [("graphsam", radius) for radius in RADII]
+    jobs = [
+        {
+            "dataset": d,
+            "split": s,
+            "method": m,
+            "radius": r,
+            "epochs": arguments.epochs,
+            "measure": False,
+        }
+        for s in range(3)
+        for d in DATASETS
+        for m, r in candidates
+    ]
+    records = common.run_all(molecule_run, jobs, arguments)
+    for record in records:
+        record["name"] = " ".join(map(str, record["radius"] or ["AdamW alone"]))
+    rows = []
+    for (name,), runs in common.grouped(records, "name").items():
+        groups = common.grouped(runs, "dataset").values()
+        cells = [common.spread(group, key) for key in ("val", "sharpness") for group in groups]
+        rows.append([name, *cells])
+    common.print_table(["rho", *DATASETS, *[f"sharpness, {name}" for name in DATASETS]], rows)
+
+
+def compare(arguments):
+    jobs = [
+        {"dataset": dataset, "split": split, "method": method, "epochs": arguments.epochs}
+        for split in range(3)
+        for dataset in DATASETS
+        for method in METHODS
+    ]
+    for (dataset,), records in common.grouped(
+        common.run_all(molecule_run, jobs, arguments), "dataset"
+    ).items():
+        columns = {"train_loss": 3, "sharpness": 3, "eigenvalue": 0, "entropy": 2}
+        rows = [
+            [
+                method,
+                common.spread(runs, "test", each=True),
+                *[common.spread(runs, name, digits) for name, digits in columns.items()],
+                f"{np.mean([run['passes'] for run in runs]):.2f}",
+            ]
+            for (method,), runs in common.grouped(records, "method").items()
+        ]
+        common.print_table([dataset, "test", *columns, "passes"], rows)
+
+
+if __name__ == "__main__":
+    parser = common.parser(__doc__)
+    parser.add_argument("command", choices=["tune", "compare"])
+    parser.add_argument("--epochs", type=int, default=40)
+    options = parser.parse_args()
+    {"tune": tune, "compare": compare}[options.command](options)

@@ -1,0 +1,71 @@
+"""Whatever `fit` takes, as a list of batches that can be read many times."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from kerasgraph.models import GraphTask
+from kerasgraph.models.graph_model import is_packed
+
+
+class Batch(NamedTuple):
+    """`count` is the batch's weight in a mean: its rows, or its labels for a graph task."""
+
+    x: Any
+    y: Any
+    sample_weight: Any
+    count: float
+
+
+def read_batches(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> list[Batch]:
+    """Arrays are cut into batches; a dataset, which must be finite, is read as it comes."""
+    if isinstance(model, GraphTask) and not is_packed(x):
+        x, y = model.batches(model.labelled(x, y), batch_size), None
+    batches = []
+    for item in _items(x, y, batch_size or 32):
+        inputs, labels, weight = keras.utils.unpack_x_y_sample_weight(item)
+        if getattr(model, "preprocessor", None) is not None:  # a keras-hub task
+            item = model.preprocessor(inputs, labels, weight)
+            inputs, labels, weight = keras.utils.unpack_x_y_sample_weight(item)
+        inputs, labels, weight = keras.tree.map_structure(_to_numpy, (inputs, labels, weight))
+        count = len(keras.tree.flatten(inputs)[0])
+        if isinstance(model, GraphTask) and labels is not None:
+            count = int((~np.isnan(labels[inputs["graph_mask"].ravel()])).sum())
+        batches.append(Batch(inputs, labels, weight, count))
+    if not sum(batch.count for batch in batches):
+        raise ValueError("There is no data to measure on.")
+    return batches
+
+
+def to_tensors(arrays: Any) -> Any:
+    def convert(array: Any) -> Any:
+        if array is None:
+            return None
+        narrow = array.dtype == np.float64
+        return keras.ops.convert_to_tensor(array, keras.config.floatx() if narrow else None)
+
+    return keras.tree.map_structure(convert, arrays)
+
+
+def _to_numpy(value: Any) -> Any:
+    return None if value is None else keras.ops.convert_to_numpy(value)
+
+
+def _items(x: Any, y: Any, batch_size: int) -> Iterator[Any]:
+    if isinstance(x, list) and x and isinstance(x[0], str):
+        x = np.array(x)
+    if not all(hasattr(part, "shape") for part in keras.tree.flatten(x)):
+        if y is not None:
+            raise ValueError("With `y`, `x` must be arrays. A dataset holds its own labels.")
+        yield from x
+        return
+    arrays = (x,) if y is None else (x, np.asarray(y) if _is_list_of_numbers(y) else y)
+    for start in range(0, len(keras.tree.flatten(x)[0]), batch_size):
+        rows = slice(start, start + batch_size)
+        yield keras.tree.map_structure(lambda part, rows=rows: part[rows], arrays)
+
+
+def _is_list_of_numbers(value: Any) -> bool:
+    return isinstance(value, list) and not hasattr(value[0], "shape")

@@ -1,0 +1,106 @@
+"""What the commands show while they work."""
+
+from typing import Any
+
+import keras
+from rich import progress
+from rich.console import Console
+
+from kerasgraph.runs.folder import RunFolder
+from kerasgraph.runs.scores import HEADLINE, TITLES
+from kerasgraph.runs.source import Source
+
+_MOST_INVALID = 20
+
+
+class Display:
+    """Progress bars on a terminal, and one line an epoch elsewhere."""
+
+    def __init__(self) -> None:
+        self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._bars: _Bars | None = None
+
+    def __enter__(self) -> "Display":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bars is not None:
+            self._bars.view.stop()  # gives the cursor back after an error or Ctrl-C
+
+    def say(self, text: str) -> None:
+        self.console.print(text)
+
+    def show_source(self, source: Source, most: int | None = _MOST_INVALID) -> None:
+        dataset, invalid = source.dataset, source.dataset.invalid
+        self.say(
+            f"{source.table.source}: {dataset.num_rows} rows, {dataset.num_graphs} valid, "
+            f"{len(invalid)} invalid."
+        )
+        for row in invalid[:most]:
+            self.say(f"  {row}")
+        if most is not None and len(invalid) > most:
+            self.say(f"  and {len(invalid) - most} more; `kerasgraph check` lists them all")
+
+    def show_epoch(self, row: dict[str, Any]) -> None:
+        name = next(name for name in TITLES if f"val_{name}" in row)
+        text = f"loss {row['loss']:.4g}, validation {TITLES[name]} {_number(row[f'val_{name}'])}"
+        if self.console.is_terminal and self._bars is not None:
+            self._bars.view.update(self._bars.epochs, note=text)
+        else:
+            self.say(f"Epoch {row['epoch']}: {text}")
+
+    def progress_bars(self) -> keras.callbacks.Callback:
+        self._bars = _Bars(self.console)
+        return self._bars
+
+    def show_result(self, metrics: dict[str, Any], folder: RunFolder) -> None:
+        kind = metrics["kind"]
+        name = HEADLINE[kind]
+        guess = "the mean" if kind == "regression" else "the commonest class"
+        self.say(f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}.")
+        self.say(f"Validation {TITLES[name]}: {_number(metrics['val'][name])}")
+        self.say(
+            f"Test {TITLES[name]}: {_number(metrics['test'][name])} "
+            f"(predicting {guess}: {_number(metrics['test_baseline'][name])})"
+        )
+        for target, scores in metrics["test"].get("per_target", {}).items():
+            self.say(f"  {target}: {_number(scores[name])}")
+        self.say(f"The model, the test predictions and {folder.report.name} are in {folder.path}.")
+
+
+def _number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.4g}"
+
+
+class _Bars(keras.callbacks.Callback):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self.view = progress.Progress(
+            "{task.description}",
+            progress.BarColumn(bar_width=20),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            "{task.fields[note]}",
+            console=console,
+            disable=not console.is_terminal,
+            refresh_per_second=4,
+        )
+        self.epochs = self.view.add_task("Epochs", note="compiling")
+        self._batches = self.view.add_task("Batches", note="")
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.view.start()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.view.update(self.epochs, total=self.params["epochs"], completed=epoch)
+        self.view.reset(self._batches, total=self.params["steps"], note="")
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.view.update(self._batches, completed=batch + 1)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.view.update(self.epochs, completed=epoch + 1)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.view.remove_task(self._batches)
+        self.view.stop()

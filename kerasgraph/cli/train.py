@@ -1,0 +1,80 @@
+"""`kerasgraph train`."""
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kerasgraph.cli.common import Data, SmilesColumn, TargetColumns
+from kerasgraph.cli.display import Display
+from kerasgraph.runs import training
+from kerasgraph.runs.folder import RunFolder
+from kerasgraph.runs.recipe import OPTIMIZERS
+from kerasgraph.runs.source import open_source
+
+
+class Split(enum.StrEnum):
+    scaffold = "scaffold"
+    random = "random"
+
+
+class Task(enum.StrEnum):
+    regression = "regression"
+    classification = "classification"
+
+
+def train(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for the run.")],
+    smiles_column: SmilesColumn = None,
+    target_columns: TargetColumns = None,
+    task: Annotated[Task | None, typer.Option(help="By default, judged from the labels.")] = None,
+    preset: Annotated[
+        str, typer.Option(help="A name from `kerasgraph presets`, a folder, or hf://owner/name.")
+    ] = training.DEFAULT_PRESET,
+    optimizer: Annotated[str | None, typer.Option(help=f"{', '.join(OPTIMIZERS)}.")] = None,
+    split: Annotated[
+        Split | None, typer.Option(help="80/10/10. By default scaffold, for molecules.")
+    ] = None,
+    split_column: Annotated[str | None, typer.Option(help="A column of train, val, test.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to run.")] = None,
+    patience: Annotated[
+        int | None, typer.Option(min=1, help="Stop after so many epochs without a better score.")
+    ] = None,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Graphs in a batch.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
+    rho: Annotated[float | None, typer.Option(min=0, help="The perturbation's radius.")] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**31 - 1, help="For the split, the weights and the order.")
+    ] = 0,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue a stopped run.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run.")] = False,
+) -> None:
+    """Train a model on DATA, test it, and save it. Unset options follow the preset's recipe."""
+    if split and split_column:
+        raise ValueError("Pass --split or --split-column, not both.")
+    if resume and overwrite:
+        raise ValueError("Pass --resume or --overwrite, not both.")
+    folder = RunFolder(out)
+    folder.check_usable(resume, overwrite)
+    if Path(data).resolve() in [file.resolve() for file in folder.files]:
+        raise FileExistsError(f"The run would overwrite its input, {data}. Choose another --out.")
+    changes = {
+        "optimizer": optimizer and optimizer.lower(),
+        "epochs": epochs,
+        "patience": patience,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "rho": rho,
+    }
+    recipe = {name: value for name, value in changes.items() if value is not None}
+    settings = training.Settings(preset, task and task.value, split, split_column, seed, recipe)
+    source = open_source(data, smiles_column, target_columns, split_column)
+    with Display() as display:
+        display.show_source(source)
+        if source.dataset.invalid:
+            display.say(f"Skipping {len(source.dataset.invalid)} invalid row(s).")
+        if source.targets:
+            display.say(f"Targets: {', '.join(target.name for target in source.targets)}")
+        display.show_result(training.train(source, settings, folder, display, resume), folder)

@@ -1,0 +1,88 @@
+"""Validation, early stopping and a checkpoint after each epoch."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasgraph.data import GraphDataset
+from kerasgraph.runs.folder import RunFolder
+from kerasgraph.runs.scores import HEADLINE, score
+
+History = list[dict[str, Any]]
+
+
+class Monitor(keras.callbacks.Callback):
+    """Keeps the weights of the epoch with the best validation score.
+
+    It scores predictions on the host, which gives the exact ROC-AUC and needs no
+    compiled program beside the one that predicts the test part.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        train: GraphDataset,
+        val: GraphDataset,
+        patience: int | None,
+        folder: RunFolder,
+        on_epoch: Callable[[dict[str, Any]], None],
+    ) -> None:
+        super().__init__()
+        self.kind, self.val, self.patience = kind, val, patience
+        self.folder, self.on_epoch = folder, on_epoch
+        spread = np.ma.masked_invalid(np.asarray(train.labels)).std(0).filled(1.0)
+        self._spread = np.where(spread > 0, spread, 1.0)
+        self.history: History = []
+        self.best_weights: list[np.ndarray] = []
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1."""
+        return int(min(self.history, key=lambda row: row["rank"])["epoch"])
+
+    @property
+    def out_of_patience(self) -> bool:
+        if not self.history or self.patience is None:
+            return False
+        return len(self.history) - self.best_epoch >= self.patience
+
+    def resume(self, model: keras.Model) -> None:
+        self.best_weights, self.history = self.folder.load_checkpoint(model)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        predictions = self.model.predict(self.val, verbose=0)
+        if not (math.isfinite(logs["loss"]) and np.isfinite(predictions).all()):
+            raise FloatingPointError(
+                f"Training diverged in epoch {epoch + 1}. Try a lower --learning-rate."
+            )
+        labels = np.asarray(self.val.labels)
+        scores = score(self.kind, labels, predictions, self.val.target_names or [])
+        regression = self.kind == "regression"
+        loss = _mean_square(predictions - labels) if regression else scores["log_loss"]
+        headline = scores[HEADLINE[self.kind]]
+        # Lower is better. The loss breaks ties, and stands in for an undefined score.
+        if regression:
+            rank = [_mean_square((predictions - labels) / self._spread)]
+        else:
+            rank = [-(headline or 0.0), loss]
+        row = {
+            "epoch": epoch + 1,
+            **{name: float(value) for name, value in logs.items()},
+            "val_loss": loss,
+            f"val_{HEADLINE[self.kind]}": headline,
+            "rank": [float(logs["loss"])] if loss is None else rank,
+        }
+        self.history.append(row)
+        if self.best_epoch == epoch + 1:
+            self.best_weights = self.model.get_weights()
+        self.folder.save_checkpoint(self.model, self.best_weights, self.history)
+        self.model.stop_training = self.out_of_patience
+        self.on_epoch(row)
+
+
+def _mean_square(errors: np.ndarray) -> float | None:
+    known = errors[~np.isnan(errors)]
+    return float(np.mean(known**2)) if known.size else None
