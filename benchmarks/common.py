@@ -17,6 +17,7 @@ from _kerasgraph_launcher import prepare_process
 prepare_process()
 warnings.filterwarnings("ignore", ".*no valid molecule")
 
+SAM_METHODS = ("adamw", "sam", "asam", "graphsam", "looksam", "aesam", "randomsam", "vasso")
 OUT = Path(__file__).parent / "out"
 SHARED = Path(os.environ.get("KERASGRAPH_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 os.environ.setdefault("KERASGRAPH_DATA", str(SHARED / "data"))

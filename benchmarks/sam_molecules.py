@@ -11,13 +11,15 @@ import common
 import numpy as np
 
 DATASETS = ("esol", "bace", "bbbp")
-METHODS = ("adamw", "sam", "asam", "graphsam", "looksam", "aesam", "randomsam", "vasso")
 RADII = [
     ("step", 0.05),
     *[("constant", rho) for rho in (0.005, 0.02, 0.05)],
     *[("cosine", rho) for rho in (0.02, 0.05, 0.2)],
     *[("inverse_sqrt", rho) for rho in (0.05, 0.2)],
+    *[("follow", rho) for rho in (0.02, 0.05)],
 ]
+SCREEN = [("esol", 0), ("esol", 1), ("bace", 0), ("bbbp", 0)]
+FINALISTS = [None, ("follow", 0.02), ("follow", 0.05)]
 
 
 def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
@@ -48,6 +50,7 @@ def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
         schedules = kg.optimizers.schedules
         rho = {
             "constant": rho,
+            "follow": schedules.FollowLearningRate(rho),
             "step": schedules.StepDecay(rho),
             "cosine": schedules.CosineDecay(rho, epochs),
             "inverse_sqrt": schedules.InverseSqrtDecay(rho),
@@ -77,29 +80,30 @@ def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
 
 
 def tune(arguments):
-    candidates = [("adamw", None)] + [("graphsam", radius) for radius in RADII]
-    jobs = [
-        {
-            "dataset": d,
-            "split": s,
-            "method": m,
-            "radius": r,
-            "epochs": arguments.epochs,
-            "measure": False,
-        }
-        for s in range(3)
-        for d in DATASETS
-        for m, r in candidates
-    ]
-    records = common.run_all(molecule_run, jobs, arguments)
-    for record in records:
-        record["name"] = " ".join(map(str, record["radius"] or ["AdamW alone"]))
-    rows = []
-    for (name,), runs in common.grouped(records, "name").items():
-        groups = common.grouped(runs, "dataset").values()
-        cells = [common.spread(group, key) for key in ("val", "sharpness") for group in groups]
-        rows.append([name, *cells])
-    common.print_table(["rho", *DATASETS, *[f"sharpness, {name}" for name in DATASETS]], rows)
+    """Screen every radius on four splits, then run the finalists on all nine."""
+    everywhere = [(dataset, split) for dataset in DATASETS for split in range(3)]
+    for radii, splits in (([None, *RADII], SCREEN), (FINALISTS, everywhere)):
+        jobs = [
+            {
+                "dataset": dataset,
+                "split": split,
+                "method": "graphsam" if radius else "adamw",
+                "radius": radius,
+                "epochs": arguments.epochs,
+                "measure": False,
+            }
+            for radius in radii
+            for dataset, split in splits
+        ]
+        records = common.run_all(molecule_run, jobs, arguments)
+        for record in records:
+            record["name"] = " ".join(map(str, record["radius"] or ["AdamW alone"]))
+        rows = []
+        for (name,), runs in common.grouped(records, "name").items():
+            groups = common.grouped(runs, "dataset").values()
+            scores = [common.spread(group, "val", each=True) for group in groups]
+            rows.append([name, *scores, *[common.spread(group, "sharpness") for group in groups]])
+        common.print_table(["rho", *DATASETS, *[f"sharpness, {name}" for name in DATASETS]], rows)
 
 
 def compare(arguments):
@@ -107,7 +111,7 @@ def compare(arguments):
         {"dataset": dataset, "split": split, "method": method, "epochs": arguments.epochs}
         for split in range(3)
         for dataset in DATASETS
-        for method in METHODS
+        for method in common.SAM_METHODS
     ]
     for (dataset,), records in common.grouped(
         common.run_all(molecule_run, jobs, arguments), "dataset"

@@ -1,6 +1,7 @@
 """Opening saved models."""
 
 import json
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,9 @@ def load_model(path: PathLike, custom_objects: Any = None, compile: bool = True)
     settings = config.get("compile_config") or {}
     if not compile or usual or "kerasgraph.optimizers" not in json.dumps(settings):
         return keras.saving.load_model(file, custom_objects, compile)
-    model = keras.saving.load_model(file, custom_objects, compile=False)
+    with warnings.catch_warnings():  # the model compiles itself, with an optimizer we replace
+        warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+        model = keras.saving.load_model(file, custom_objects, compile=False)
     with keras.saving.custom_object_scope(custom_objects or {}):
         keras.Model.compile(model, **keras.saving.deserialize_keras_object(settings))
     model.optimizer.build(model.trainable_variables)

@@ -11,12 +11,12 @@ from kerasgraph.models.graph_model import is_packed
 
 
 class Batch(NamedTuple):
-    """`count` is the batch's weight in a mean: its rows, or its labels for a graph task."""
+    """`size` is the batch's weight in a mean: its rows, or its labels for a graph task."""
 
     x: Any
     y: Any
     sample_weight: Any
-    count: float
+    size: float
 
 
 def read_batches(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> list[Batch]:
@@ -34,7 +34,7 @@ def read_batches(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> 
         if isinstance(model, GraphTask) and labels is not None:
             count = int((~np.isnan(labels[inputs["graph_mask"].ravel()])).sum())
         batches.append(Batch(inputs, labels, weight, count))
-    if not sum(batch.count for batch in batches):
+    if not sum(batch.size for batch in batches):
         raise ValueError("There is no data to measure on.")
     return batches
 

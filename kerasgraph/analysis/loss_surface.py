@@ -67,7 +67,7 @@ class LossSurface:
     def _mean(self, function: Callable[..., Any], *vectors: np.ndarray) -> list[np.ndarray]:
         points = [ops.convert_to_tensor(v, vector.dtype_for(self.variables)) for v in vectors]
         fixed = [backend.read(variable) for variable in self._fixed]
-        total = sum(batch.count for batch in self._batches)
+        total = sum(batch.size for batch in self._batches)
         sums: list[Any] = []
         for *data, count in self._batches:
             parts = keras.tree.flatten(function(to_tensors(tuple(data)), fixed, *points))

@@ -13,8 +13,9 @@ Each backend's module has the same functions:
   that backend's `train_step(*args)`.
 - `apply_gradients(optimizer, gradients, variables, when)`: an optimizer's update,
   skipped where `when` is a false scalar.
-- `discarding_side_effects(model)`: a context for a pass that must leave no trace
-  in state that Keras does not track.
+- `repeatable_passes(model)`: a function from `keep` to a context for one pass, for state
+  that Keras does not track. Each pass draws the same random numbers, and one that is not
+  kept leaves no trace.
 - `guard(model, train_function)`: keep the model usable if a step raises.
 - `sum_over_replicas(tensor)`, `num_replicas()`: for devices that each run the step.
 - `batch_divisor()`: the number of parts into which a batch is split.
@@ -38,7 +39,7 @@ value_and_gradient = _module.value_and_gradient
 jit = _module.jit
 run_step = _module.run_step
 apply_gradients = _module.apply_gradients
-discarding_side_effects = _module.discarding_side_effects
+repeatable_passes = _module.repeatable_passes
 guard = _module.guard
 sum_over_replicas = _module.sum_over_replicas
 num_replicas = _module.num_replicas

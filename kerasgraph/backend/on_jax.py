@@ -57,8 +57,8 @@ def apply_gradients(
         variable.assign(value if when is None else jax.numpy.where(when, value, variable.value))
 
 
-def discarding_side_effects(model: keras.Model) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext()
+def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
+    return lambda keep: contextlib.nullcontext()
 
 
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:

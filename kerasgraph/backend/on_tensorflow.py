@@ -54,8 +54,8 @@ def apply_gradients(
         tf.cond(when, lambda: optimizer.apply(grads, variables), lambda: None)
 
 
-def discarding_side_effects(model: keras.Model) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext()
+def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
+    return lambda keep: contextlib.nullcontext()
 
 
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,12 +1,15 @@
 """torch: a step runs eagerly and assigns to variables."""
 
 import contextlib
+import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from kerasgraph.backend import private
 
 
 def read(variable: keras.Variable) -> Any:
@@ -66,16 +69,32 @@ def apply_gradients(
         optimizer.apply(grads, variables)
 
 
-@contextlib.contextmanager
-def discarding_side_effects(model: keras.Model) -> Iterator[None]:
-    # Wrapped torch modules keep statistics in buffers, and draw from torch's generator.
-    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
-    try:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-            yield
-    finally:
-        for buffer, value in saved:
-            buffer.copy_(value)
+def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
+    # Unseeded dropout draws from torch's own generators, and a wrapped torch module keeps
+    # its statistics in buffers. A stateless scope sees neither.
+    generators = [torch.default_generator, *torch.cuda.default_generators]
+    if torch.backends.mps.is_available():
+        mps = {"get_state": torch.mps.get_rng_state, "set_state": torch.mps.set_rng_state}
+        generators.append(types.SimpleNamespace(**mps))
+    buffers = [buffer for layer in private.all_layers(model) for buffer in layer.buffers()]
+    start = [generator.get_state() for generator in generators]
+
+    def rewind(states: list[Any]) -> None:
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)
+
+    @contextlib.contextmanager
+    def one_pass(keep: bool) -> Iterator[None]:
+        states = [generator.get_state() for generator in generators]
+        values = [buffer.clone() for buffer in buffers]
+        rewind(start)
+        yield
+        if not keep:
+            rewind(states)
+            for buffer, value in zip(buffers, values, strict=True):
+                buffer.copy_(value)
+
+    return one_pass
 
 
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,11 +15,6 @@ get_mask = _backend.get_keras_mask
 set_mask = _backend.set_keras_mask
 
 
-def seed_dtype() -> str:
-    """The dtype of a seed tensor for `keras.random`."""
-    return str(_backend.random_seed_dtype())
-
-
 def all_layers(layer: keras.Layer) -> list[keras.Layer]:
     """A layer and all the layers inside it."""
     return list(layer._flatten_layers())
@@ -54,10 +49,15 @@ def call_model(model: keras.Model, x: Any, training: bool = True) -> Any:
 def compute_loss(
     model: keras.Model, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True
 ) -> Any:
-    return model._compute_loss(x, y, y_pred, sample_weight, training=training)
+    return model._compute_loss(x, y, y_pred, spare_copy(sample_weight), training=training)
 
 
-def loss_tracker(model: keras.Model) -> keras.Metric | None:
+def spare_copy(sample_weight: Any) -> Any:
+    """On torch, a Keras loss multiplies the mask into its sample weights in place."""
+    return keras.tree.map_structure(lambda w: w if w is None else keras.ops.copy(w), sample_weight)
+
+
+def loss_tracker(model: keras.Model) -> keras.Metric:
     """The mean that Keras logs as `loss`."""
     return model._loss_tracker
 

@@ -38,7 +38,7 @@ def _compounds() -> list[list[str]]:
     for contrib in (Path(rdkit.__file__).parent / "Contrib", Path(RDConfig.RDContribDir)):
         folder = contrib / "FreeWilson" / "data"
         if folder.is_dir():
-            activity = dict(map(tuple, read_table(folder / "CHEMBL2321810_act.csv").rows))
+            activity = {row[0]: row[1] for row in read_table(folder / "CHEMBL2321810_act.csv").rows}
             molecules = read_table(folder / "CHEMBL2321810.smi").rows
             return [[name, smiles, activity[name]] for smiles, name in molecules]
     raise FileNotFoundError("This RDKit has no Contrib/FreeWilson/data. The one from pip has it.")

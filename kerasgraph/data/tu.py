@@ -76,7 +76,9 @@ class _Files:
         if not path.is_file():
             raise FileNotFoundError(f"{path} is missing.")
         try:
-            values = np.loadtxt(path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+            values: np.ndarray = np.loadtxt(
+                path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig"
+            )
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         if rows is not None and len(values) != rows:

@@ -45,7 +45,7 @@ class GraphModel(keras.Model):
             if labels is not None:
                 raise ValueError("A GraphDataset holds its own labels: do not pass `y` as well.")
             return data.featurized_by(self.featurizer)
-        items = [data] if isinstance(data, str | Graph) else list(data)
+        items: list[Any] = [data] if isinstance(data, str | Graph) else list(data)
         if not items or any(isinstance(item, Graph) for item in items):
             return GraphDataset(items, labels)
         if self.featurizer is None:

@@ -153,7 +153,7 @@ class GraphTask(TaskTraining, GraphModel):
             )
         keep = fits and load_head is not False
         config = {**found.config.get("head", {}), **(stored["config"] if keep else {}), **own}
-        model = cls(backbone, **config)
+        model = cls(backbone, **config)  # type: ignore[call-arg]
         if load_weights:
             tensors = found.read_weights()
             backbone.load_tensors(tensors, found)

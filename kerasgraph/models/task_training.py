@@ -146,7 +146,7 @@ class TaskTraining(_Base):
         def masked_loss(labels: Tensor, predictions: Tensor) -> Tensor:
             predictions = ops.copy(predictions)
             private.set_mask(predictions, real)
-            return compute(x, labels, predictions, sample_weight, training)
+            return compute(x, labels, predictions, private.spare_copy(sample_weight), training)
 
         loss = masked_loss(y, y_pred)
         # The count is never 0, which would look like the start of an epoch.

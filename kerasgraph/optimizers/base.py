@@ -90,6 +90,7 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
         self.epochs = self.add_state("epochs", dtype="int32")
         self.epoch_steps = self.add_state("epoch_steps")
         self.epoch_passes = self.add_state("epoch_passes")
+        self.peak_rate = self.add_state("peak_rate")
         self.build_state(vector.size_of(self.perturbed_variables), vector.dtype_for(variables))
 
     def check_variables(self, variables: Sequence[keras.Variable]) -> None:
@@ -126,7 +127,13 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
     def radius(self, index: Tensor, epoch: Tensor) -> Tensor:
         if not isinstance(self.rho, RhoSchedule):
             return ops.convert_to_tensor(self.rho, vector.dtype_for(self.model_variables))
-        return self.rho(epoch if self.steps_per_epoch is None else index // self.steps_per_epoch)
+        rate = ops.cast(self.learning_rate, "float32")
+        peak = ops.maximum(self.peak_rate.value, rate)
+        self.peak_rate.assign(peak)
+        share = ops.where(peak > 0, ops.divide_no_nan(rate, peak), 1.0)
+        return self.rho(
+            epoch if self.steps_per_epoch is None else index // self.steps_per_epoch, share
+        )
 
     @contextlib.contextmanager
     def applying(self) -> Iterator[None]:

@@ -6,7 +6,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor, register
 from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_range
 from kerasgraph.optimizers.schedules import RhoSchedule
@@ -41,14 +40,17 @@ class RandomSAM(SharpnessAwareOptimizer):
         super().__init__(inner_optimizer, rho, **kwargs)
         self.probability = check_range("probability", probability, 0, 1)
         self.seed = random.randrange(2**30) if seed is None else seed
+        self._generator = keras.random.SeedGenerator(0)  # each step lends it a state
 
     def build_state(self, size: int, dtype: str) -> None:
         # A variable, so that a backup of the weights alone restores it.
         self.key = self.add_state("key", dtype="int32", value=self.seed % 2**30)
 
     def update_gradient(self, step: Step) -> Tensor:
-        seed = ops.cast(ops.stack([self.key.value, step.index]), private.seed_dtype())
-        plain, due = step.gradient(), keras.random.uniform((), seed=seed) < self.probability
+        seed = ops.cast(ops.stack([self.key.value, step.index]), self._generator.state.dtype)
+        with keras.StatelessScope([(self._generator.state, seed)]):
+            due = keras.random.uniform((), seed=self._generator) < self.probability
+        plain = step.gradient()
         return ops.where(due, step.gradient(step.ascent(plain), when=due), plain)
 
     def get_config(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Schedules for the radius `rho`, as functions of the epoch, counted from 0."""
+"""Schedules for the radius `rho`. Epochs are counted from 0."""
 
 import dataclasses
 import math
@@ -8,7 +8,7 @@ from keras import ops
 
 from kerasgraph.layers.common import Tensor, register
 
-__all__ = ["CosineDecay", "InverseSqrtDecay", "RhoSchedule", "StepDecay"]
+__all__ = ["CosineDecay", "FollowLearningRate", "InverseSqrtDecay", "RhoSchedule", "StepDecay"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RhoSchedule:
             if not (math.isfinite(value) and (value >= 0 if may_be_zero else value > 0)):
                 raise ValueError(f"`{name}` must be positive and finite. Received: {name}={value}.")
 
-    def __call__(self, epoch: Tensor) -> Tensor:
+    def __call__(self, epoch: Tensor, rate_share: Tensor = 1.0) -> Tensor:
         return self.initial_rho * self.factor(ops.cast(epoch, "float32"))
 
     def factor(self, epoch: Tensor) -> Tensor:
@@ -90,3 +90,20 @@ class InverseSqrtDecay(RhoSchedule):
 
     def factor(self, epoch: Tensor) -> Tensor:
         return ops.rsqrt(ops.maximum(epoch, 1.0))
+
+
+@register
+@dataclasses.dataclass(frozen=True)
+class FollowLearningRate(RhoSchedule):
+    """`initial_rho` times the learning rate's share of its highest value so far.
+
+    It stays at `initial_rho` through a warm-up or at a constant rate, and shrinks as the
+    rate does, by a schedule or by a callback. It needs no count of epochs.
+
+    Example:
+        >>> float(FollowLearningRate(1.0)(7, rate_share=0.25))
+        0.25
+    """
+
+    def __call__(self, epoch: Tensor, rate_share: Tensor = 1.0) -> Tensor:
+        return self.initial_rho * ops.cast(rate_share, "float32")

@@ -1,6 +1,5 @@
 """The one train step behind every sharpness-aware optimizer, on every backend."""
 
-import contextlib
 from typing import Any
 
 import keras
@@ -38,6 +37,7 @@ class Step:
         self.result: tuple[Tensor, Any] | None = None  # the loss and the predictions
         self.model_updates: list[tuple[keras.Variable, Tensor]] = []
         self._model = model
+        self._one_pass = backend.repeatable_passes(model)
         self._batch = keras.utils.unpack_x_y_sample_weight(data)
         self._perturbed = method.perturbed_variables
         self._variables = [*self._perturbed, *method.unperturbed_variables]
@@ -111,7 +111,7 @@ class Step:
             extras = (loss, y_pred, masks, [scope.get_current_value(v) for v in assigned])
             return loss * ops.cast(self._scale, loss.dtype), extras
 
-        with contextlib.nullcontext() if keep else backend.discarding_side_effects(model):
+        with self._one_pass(keep):
             grads, extras = backend.gradients(loss_at, self._variables, values)
         if keep:
             loss, y_pred, masks, new_values = extras

@@ -1,5 +1,4 @@
 import keras
-import matplotlib
 import numpy as np
 import pytest
 from helpers import JIT, MOLECULES, SMALL_PRESETS, TINY, assert_close, randomize, softmax, to_numpy
@@ -9,7 +8,6 @@ import kerasgraph as kg
 from kerasgraph import analysis
 
 pytestmark = pytest.mark.contract
-matplotlib.use("agg")
 
 RNG = np.random.default_rng(0)
 X = (RNG.normal(size=(50, 4)) * [3, 1, 1, 0.5]).astype("float32")

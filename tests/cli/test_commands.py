@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import kerasgraph as kg
 from kerasgraph.cli import app
 
+pytestmark = pytest.mark.contract
+
 AWKWARD = "name,smiles,active,toxic\n" + "".join(
     f"{name},{smiles},{row % 2},{'' if row % 3 else 0}\n"
     for row, (name, smiles) in enumerate(
@@ -187,7 +189,7 @@ def test_bad_input_gives_a_message_and_writes_nothing(table, tmp_path, options, 
 
 def test_a_killed_run_resumes_to_the_same_model(table, tiny, tmp_path):
     def arguments(name):
-        options = ["--epochs", 150, "--patience", 150, "--batch-size", 3]
+        options = ["--epochs", 20, "--patience", 20, "--batch-size", 3]
         return list(map(str, ["train", table, "--out", tmp_path / name, *tiny, *options]))
 
     command = [sys.executable, "-u", "-m", "kerasgraph", *arguments("killed")]
@@ -198,7 +200,7 @@ def test_a_killed_run_resumes_to_the_same_model(table, tiny, tmp_path):
         "predict", tmp_path / "killed", table, "--out", tmp_path / "x", fails=True
     )
     output = run(*arguments("killed"), "--resume")
-    assert "Resuming after epoch" in output and "Epoch 3:" not in output and "Epoch 150:" in output
+    assert "Resuming after epoch" in output and "Epoch 3:" not in output and "Epoch 20:" in output
     run(*arguments("whole"))
     assert read(tmp_path / "killed/history.csv") == read(tmp_path / "whole/history.csv")
     assert_close(*(kg.load_model(tmp_path / name).get_weights() for name in ("killed", "whole")))

@@ -27,7 +27,7 @@ class Penalty(layers.Layer):
 
 
 def awkward_model():
-    """BatchNorm, dropout, a masked embedding, regularizers, add_loss, a frozen layer, two outputs."""
+    """BatchNorm, dropout, masked embeddings, regularizers, add_loss, a frozen layer, 2 outputs."""
     keras.utils.set_random_seed(1)
     x, ids = keras.Input((3,)), keras.Input((5,), dtype="int32")
     tokens = layers.Embedding(6, 4, mask_zero=True)(ids)

@@ -175,6 +175,8 @@ def test_a_skipped_pass_does_not_run(name):
 
     model = keras.Sequential([keras.Input((1,)), three(), Count()])
     model.compile(METHODS[name](SGD(0.1)), "mse", jit_compile=JIT)
+    model.evaluate(ONE, ZERO, verbose=0)  # building calls the layer too
+    calls.clear()
     logs = model.fit(np.ones((12, 1)), np.zeros((12, 1)), batch_size=1, verbose=0).history
     assert 12 < len(calls) < 24 and len(calls) == round(12 * logs["gradient_passes"][0])
 

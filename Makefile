@@ -1,0 +1,52 @@
+PYTHON ?= python3
+# Any torch in the `torch` extra's range will do. This one is what CI tests.
+TORCH ?= torch==2.13.0
+WORKERS ?= 2
+
+DEMO := .venv-demo
+TEST := .venv-test
+PYTEST := MPLBACKEND=agg $(TEST)/bin/python -m pytest -q -n $(WORKERS) --dist worksteal
+
+.PHONY: demo test test-backends test-wheel test-full lint
+
+demo: $(DEMO)/installed
+	$(DEMO)/bin/kerasgraph demo
+
+# Everything but the slow tests, on TensorFlow.
+test: $(TEST)/installed
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "not full"
+
+# The tests that depend on the backend, on JAX and torch.
+test-backends: $(TEST)/installed-backends
+	KERAS_BACKEND=jax $(PYTEST) -m "contract and not full"
+	KERAS_BACKEND=torch $(PYTEST) -m "contract and not full"
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/check-install wheel
+
+# What CI leaves out: long runs, several devices, and installing from a git URL.
+test-full: $(TEST)/installed-backends
+	KERAS_BACKEND=tensorflow $(PYTEST) -m full
+	PYTHON=$(PYTHON) .ci/check-install git
+
+lint: $(TEST)/installed
+	$(TEST)/bin/ruff check .
+	$(TEST)/bin/ruff format --check .
+	$(TEST)/bin/mypy
+	$(TEST)/bin/lint-imports
+
+$(DEMO)/installed: pyproject.toml
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install -q -e .
+	touch $@
+
+# The tests compare with ogb's featurizer, which needs none of ogb's dependencies.
+$(TEST)/installed: pyproject.toml
+	$(PYTHON) -m venv $(TEST)
+	$(TEST)/bin/python -m pip install -q -e ".[test,lint]"
+	$(TEST)/bin/python -m pip install -q --no-deps ogb==1.3.6
+	touch $@
+
+$(TEST)/installed-backends: $(TEST)/installed
+	$(TEST)/bin/python -m pip install -q -e ".[jax,torch]" "$(TORCH)" "pytorch-optimizer>=4,<5"
+	touch $@

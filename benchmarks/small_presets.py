@@ -1,0 +1,41 @@
+"""`kerasgraph train` at its defaults, with a random split: test score and the process's time.
+
+python benchmarks/small_presets.py
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import common
+
+SCORES = {"esol": "rmse", "bbbp": "roc_auc"}
+
+
+def train_command(dataset, preset, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--out", folder, "--preset", preset, "--split", "random", "--seed", str(seed)]
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "kerasgraph", "train", dataset, *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        seconds = time.perf_counter() - start
+        metrics = json.loads(Path(folder, "metrics.json").read_text())
+    return {"test": metrics["test"][SCORES[dataset]], "seconds": seconds}
+
+
+if __name__ == "__main__":
+    jobs = [
+        {"dataset": dataset, "preset": preset, "seed": seed}
+        for dataset in SCORES
+        for preset in ("gradformer_small", "graphormer_small")
+        for seed in range(3)
+    ]
+    records = common.run_all(train_command, jobs, common.parser(__doc__).parse_args())
+    rows = [
+        [*key, common.spread(runs, "test", each=True), f"{max(r['seconds'] for r in runs):.0f}"]
+        for key, runs in common.grouped(records, "dataset", "preset").items()
+    ]
+    common.print_table(["Dataset", "Preset", "Test score", "Slowest run, s"], rows)
