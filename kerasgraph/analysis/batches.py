@@ -32,7 +32,7 @@ def read_batches(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> 
         inputs, labels, weight = keras.tree.map_structure(_to_numpy, (inputs, labels, weight))
         count = len(keras.tree.flatten(inputs)[0])
         if isinstance(model, GraphTask) and labels is not None:
-            count = int((~np.isnan(labels[inputs["graph_mask"].ravel()])).sum())
+            count = int((~np.isnan(labels[inputs["graph_mask"].ravel() != 0])).sum())
         batches.append(Batch(inputs, labels, weight, count))
     if not sum(batch.size for batch in batches):
         raise ValueError("There is no data to measure on.")

@@ -37,6 +37,7 @@ class GraphBatches(keras.utils.PyDataset):
         self._labels = None if labels is None else labels[self._positions].astype(np.float32)
         self._weights = np.ones(len(self._graphs)) if weights is None else weights[self._positions]
         self._spec = spec
+        self._distributed = row_multiple > 1
         self._packing = Packing(
             np.array([graph.num_nodes for graph in self._graphs]),
             np.array([graph.num_edges for graph in self._graphs]),
@@ -67,6 +68,8 @@ class GraphBatches(keras.utils.PyDataset):
         if self._spec.names is None or "label_quota" in self._spec.names:
             quota = self._labels_per_batch / plan.shape.rows
             inputs["label_quota"] = np.full(plan.shape.rows, quota, np.float32)
+        if self._distributed:  # tf.distribute's `fit` sums its first batch, and cannot sum booleans
+            inputs = {k: v.astype(np.int32) if v.dtype == bool else v for k, v in inputs.items()}
         if self._labels is None:
             return (inputs,)
         members = self._slots(index)

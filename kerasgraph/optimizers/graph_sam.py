@@ -8,8 +8,10 @@ from keras import ops
 from kerasgraph.layers.common import Tensor, register
 from kerasgraph.optimizers import vector
 from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_count, check_range
-from kerasgraph.optimizers.schedules import RhoSchedule
+from kerasgraph.optimizers.schedules import FollowLearningRate, RhoSchedule
 from kerasgraph.optimizers.step import Step
+
+DEFAULT_RHO = FollowLearningRate(0.02)
 
 
 @register
@@ -25,7 +27,9 @@ class GraphSAM(SharpnessAwareOptimizer):
     The inner optimizer receives `omega`. The logged loss is that of the perturbed weights.
 
     Args:
-        inner_optimizer: As for `SharpnessAwareOptimizer`, like `rho` and `**kwargs`.
+        inner_optimizer: As for `SharpnessAwareOptimizer`, like `**kwargs`.
+        rho: A constant or a schedule. The default starts at 0.02 and shrinks with the
+            learning rate. The authors' is `schedules.StepDecay(0.05)`.
         beta: How much of the direction a step keeps. With 1, this is SAM-k.
         anchor_every: Re-anchor after this many steps instead of once an epoch, for
             endless datasets and `train_on_batch`. A schedule then counts these periods
@@ -39,7 +43,7 @@ class GraphSAM(SharpnessAwareOptimizer):
     def __init__(
         self,
         inner_optimizer: keras.Optimizer | str,
-        rho: float | RhoSchedule = 0.05,
+        rho: float | RhoSchedule = DEFAULT_RHO,
         beta: float = 0.99,
         anchor_every: int | None = None,
         **kwargs: Any,

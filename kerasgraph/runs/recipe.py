@@ -64,6 +64,8 @@ class Recipe:
         if self.optimizer == "adamw":
             return inner
         options: dict[str, Any] = {} if self.rho is None else {"rho": self.rho}
+        if self.optimizer == "graphsam" and self.rho is not None:
+            options["rho"] = optimizers.schedules.FollowLearningRate(self.rho)
         if self.optimizer == "aesam":
             options["total_steps"] = steps
         return WRAPPERS[self.optimizer](inner, **options)

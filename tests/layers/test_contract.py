@@ -11,7 +11,7 @@ from kerasgraph import layers
 
 pytestmark = pytest.mark.contract
 
-BATCH = kg.data.from_smiles(["CCO", "c1ccccc1O", "C", "CC#N", "CCCCCCCCC"]).batches(row_multiple=2)[
+BATCH = kg.data.from_smiles(["CCO", "c1ccccc1O", "C", "CC#N", "CCCCCCCCC"]).batches(batch_size=3)[
     0
 ][0]
 ROWS, NODES = BATCH["graph_ids"].shape

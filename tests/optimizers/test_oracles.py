@@ -131,6 +131,13 @@ def test_schedules_follow_the_epoch(schedule, radii):
     assert_close(history["rho"], radii)
 
 
+def test_the_default_radius_follows_the_learning_rate():
+    model = model_with(GraphSAM(keras.optimizers.SGD(0.1)))
+    rates = keras.callbacks.LearningRateScheduler(lambda epoch: [0.05, 0.1, 0.025, 0.0][epoch])
+    history = model.fit(X, Y, batch_size=8, epochs=4, callbacks=[rates], verbose=0).history
+    assert_close(history["rho"], [0.02, 0.02, 0.005, 0.0])
+
+
 def test_train_on_batch_with_anchor_every():
     optimizer = GraphSAM(keras.optimizers.SGD(RATE), schedules.StepDecay(RHO), 0.9, anchor_every=3)
     model, w, state = model_with(optimizer), START, {}
