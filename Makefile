@@ -14,17 +14,18 @@ demo: $(DEMO)/installed
 
 # Everything but the slow tests, on TensorFlow.
 test: $(TEST)/installed
-	KERAS_BACKEND=tensorflow $(PYTEST) -m "not full"
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "not full and not peer"
 
-# The tests that depend on the backend, on JAX and torch.
+# The tests that depend on the backend, on JAX and torch, and those that need torch as an oracle.
 test-backends: $(TEST)/installed-backends
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "peer and not full"
 	KERAS_BACKEND=jax $(PYTEST) -m "contract and not full"
 	KERAS_BACKEND=torch $(PYTEST) -m "contract and not full"
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/check-install wheel
 
-# What CI leaves out: long runs, several devices, and installing from a git URL.
+# What CI leaves out: long runs, real checkpoints, several devices, and installing from a git URL.
 test-full: $(TEST)/installed-backends
 	KERAS_BACKEND=tensorflow $(PYTEST) -m full
 	PYTHON=$(PYTHON) .ci/check-install git
@@ -48,5 +49,6 @@ $(TEST)/installed: pyproject.toml
 	touch $@
 
 $(TEST)/installed-backends: $(TEST)/installed
-	$(TEST)/bin/python -m pip install -q -e ".[jax,torch]" "$(TORCH)" "pytorch-optimizer>=4,<5"
+	$(TEST)/bin/python -m pip install -q -e ".[jax,torch]" "$(TORCH)" "pytorch-optimizer>=4,<5" \
+		"transformers>=5,<6"
 	touch $@

@@ -1,6 +1,10 @@
-"""Graph transformers and sharpness-aware training for Keras 3."""
+"""Graph transformers, graph-filter attention and sharpness-aware training for Keras 3."""
+
+import importlib
+from typing import Any
 
 from kerasgraph import analysis, data, layers, losses, metrics, models, optimizers
+from kerasgraph.gfsa import apply_gfsa, freeze_except_gfsa
 from kerasgraph.presets import list_presets
 from kerasgraph.saving import load_model
 
@@ -8,7 +12,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "analysis",
+    "apply_gfsa",
     "data",
+    "freeze_except_gfsa",
+    "hub",
     "layers",
     "list_presets",
     "load_model",
@@ -17,3 +24,9 @@ __all__ = [
     "models",
     "optimizers",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "hub":  # it imports keras-hub, and so TensorFlow
+        return importlib.import_module("kerasgraph.hub")
+    raise AttributeError(f"module 'kerasgraph' has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """Opening saved models."""
 
+import importlib
 import json
 import warnings
 import zipfile
@@ -9,6 +10,9 @@ from typing import Any
 import keras
 
 from kerasgraph.files import PathLike
+from kerasgraph.presets.preset import HUB_BACKBONES
+
+_HUB_CLASSES = (*HUB_BACKBONES, "CausalLM", "ImageClassifier", "TextClassifier")
 
 
 def load_model(path: PathLike, custom_objects: Any = None, compile: bool = True) -> Any:
@@ -29,8 +33,10 @@ def load_model(path: PathLike, custom_objects: Any = None, compile: bool = True)
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise ValueError(f"{file} is damaged, or is not a .keras file: {error}") from None
     kind = keras.saving.get_registered_object(config.get("registered_name"), custom_objects)
-    usual = config.get("module") in ("keras", "keras.src.models.functional") or (
-        getattr(kind, "compile", None) is keras.Model.compile
+    usual = (
+        config.get("module") in ("keras", "keras.src.models.functional")
+        or str(config.get("module")).startswith("kerasgraph.hub")
+        or getattr(kind, "compile", None) is keras.Model.compile
     )
     settings = config.get("compile_config") or {}
     if not compile or usual or "kerasgraph.optimizers" not in json.dumps(settings):
@@ -43,3 +49,17 @@ def load_model(path: PathLike, custom_objects: Any = None, compile: bool = True)
     model.optimizer.build(model.trainable_variables)
     model.load_weights(file)
     return model
+
+
+def _register_stand_in(name: str) -> None:
+    """Let Keras load a class of `kerasgraph.hub`, whose import then replaces the stand-in."""
+
+    def from_config(config: dict[str, Any]) -> Any:
+        return getattr(importlib.import_module("kerasgraph.hub"), name).from_config(config)
+
+    methods = {"from_config": staticmethod(from_config), "get_config": None}
+    keras.saving.register_keras_serializable("kerasgraph")(type(name, (), methods))
+
+
+for _name in _HUB_CLASSES:
+    _register_stand_in(_name)

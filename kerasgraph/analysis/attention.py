@@ -6,11 +6,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerasgraph import backend
-from kerasgraph.analysis.batches import read_batches, to_tensors
-from kerasgraph.analysis.plotting import new_axes
+from kerasgraph.analysis.plotting import new_axes, plot_heads
+from kerasgraph.analysis.recording import each_input
 from kerasgraph.backend import private
-from kerasgraph.models.graph_model import GraphModel
 
 Maps = list[np.ndarray]
 
@@ -91,54 +89,8 @@ def plot_attention_entropy(entropy: np.ndarray, axes: Any = None, label: str | N
         >>> plot_attention_entropy(np.ones((3, 4))).get_xlabel()
         'Layer'
     """
-    axes = new_axes(axes)
-    (line,) = axes.plot(np.nanmean(entropy, 1), label=label)
-    axes.plot(entropy, ".", color=line.get_color(), alpha=0.5)
-    axes.set(xlabel="Layer", ylabel="Attention entropy (nats)", xticks=range(len(entropy)))
-    if label:
-        axes.legend()
-    return axes
+    return plot_heads(entropy, "Attention entropy (nats)", axes, label)
 
 
 def _each_input(model: keras.Model, x: Any, batch_size: int | None) -> Iterator[tuple[int, Any]]:
-    """Each input's position and its maps, batch by batch."""
-
-    def record(values: list[Any], inputs: Any) -> list[Any]:
-        mapping = list(zip(model.variables, values, strict=True))
-        with keras.StatelessScope(mapping), private.recording_attention(model) as recorded:
-            private.call_model(model, inputs, training=False)
-        if not recorded:
-            raise ValueError(f"{model.name} calls no MultiHeadAttention layer.")
-        return [keras.ops.cast(weights, "float32") for weights in recorded]
-
-    compiled, values = backend.jit(record), [backend.read(v) for v in model.variables]
-
-    def layers_of(inputs: Any) -> Maps:
-        return [keras.ops.convert_to_numpy(w) for w in compiled(values, to_tensors(inputs))]
-
-    if isinstance(model, GraphModel):
-        dataset = model.as_dataset(x)
-        yield from ((invalid.row, None) for invalid in dataset.invalid)
-        batches = model.batches(dataset, batch_size, standard_shapes=True)
-        for index, (inputs, *_) in enumerate(batches):
-            layers, ids = layers_of(inputs), inputs["graph_ids"]
-            tokens = np.arange(layers[0].shape[-1] - ids.shape[1])
-            for position, row, slot in batches.placements(index):
-                own = np.concatenate([tokens, ids[row]]) == slot
-                yield position, [weights[row][:, own][:, :, own] for weights in layers]
-        return
-    position = 0
-    for batch in read_batches(model, x, None, batch_size):
-        layers = layers_of(batch.x)
-        mask = batch.x.get("padding_mask") if isinstance(batch.x, dict) else None
-        for row in range(len(layers[0])):
-            yield position, [_crop(w[row], None if mask is None else mask[row]) for w in layers]
-            position += 1
-
-
-def _crop(weights: np.ndarray, real: np.ndarray | None) -> np.ndarray:
-    if weights.ndim != 3:
-        raise ValueError("Attention over more than one axis cannot be shown as a matrix.")
-    if real is None or weights.shape[1:] != (len(real), len(real)):
-        return weights
-    return weights[:, real != 0][:, :, real != 0]
+    return each_input(model, x, batch_size, private.recording_attention, (1, 2))

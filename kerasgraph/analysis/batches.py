@@ -23,11 +23,15 @@ def read_batches(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> 
     """Arrays are cut into batches; a dataset, which must be finite, is read as it comes."""
     if isinstance(model, GraphTask) and not is_packed(x):
         x, y = model.batches(model.labelled(x, y), batch_size), None
-    batches = []
-    for item in _items(x, y, batch_size or 32):
+    preprocessor, batches = getattr(model, "preprocessor", None), []  # of a keras-hub task
+    if preprocessor is not None and (isinstance(x, list | tuple) or hasattr(x, "shape")):
+        items, preprocessor = _slices(_as_tuple(preprocessor(x, y, None)), batch_size or 32), None
+    else:
+        items = _items(x, y, batch_size or 32)
+    for item in items:
         inputs, labels, weight = keras.utils.unpack_x_y_sample_weight(item)
-        if getattr(model, "preprocessor", None) is not None:  # a keras-hub task
-            item = model.preprocessor(inputs, labels, weight)
+        if preprocessor is not None:
+            item = preprocessor(inputs, labels, weight)
             inputs, labels, weight = keras.utils.unpack_x_y_sample_weight(item)
         inputs, labels, weight = keras.tree.map_structure(_to_numpy, (inputs, labels, weight))
         count = len(keras.tree.flatten(inputs)[0])
@@ -54,15 +58,21 @@ def _to_numpy(value: Any) -> Any:
 
 
 def _items(x: Any, y: Any, batch_size: int) -> Iterator[Any]:
-    if isinstance(x, list) and x and isinstance(x[0], str):
-        x = np.array(x)
     if not all(hasattr(part, "shape") for part in keras.tree.flatten(x)):
         if y is not None:
             raise ValueError("With `y`, `x` must be arrays. A dataset holds its own labels.")
         yield from x
         return
-    arrays = (x,) if y is None else (x, np.asarray(y) if _is_list_of_numbers(y) else y)
-    for start in range(0, len(keras.tree.flatten(x)[0]), batch_size):
+    yield from _slices((x,) if y is None else (x, y), batch_size)
+
+
+def _as_tuple(item: Any) -> tuple[Any, ...]:
+    return item if isinstance(item, tuple) else (item,)
+
+
+def _slices(parts: tuple[Any, ...], batch_size: int) -> Iterator[Any]:
+    arrays = tuple(np.asarray(part) if _is_list_of_numbers(part) else part for part in parts)
+    for start in range(0, len(keras.tree.flatten(arrays)[0]), batch_size):
         rows = slice(start, start + batch_size)
         yield keras.tree.map_structure(lambda part, rows=rows: part[rows], arrays)
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import keras
 from keras.src import backend as _backend
+from keras.src import tree
+from keras.src.models.functional import Functional
 
 get_mask = _backend.get_keras_mask
 set_mask = _backend.set_keras_mask
@@ -22,7 +24,7 @@ def all_layers(layer: keras.Layer) -> list[keras.Layer]:
 
 def named_layers(layer: keras.Layer, prefix: str = "") -> Iterator[tuple[str, keras.Layer]]:
     """The layers inside a layer, parents first, each under a path of names."""
-    for child in layer._flatten_layers(include_self=False, recursive=False):
+    for child in children(layer):
         yield prefix + child.name, child
         yield from named_layers(child, f"{prefix}{child.name}/")
 
@@ -30,8 +32,58 @@ def named_layers(layer: keras.Layer, prefix: str = "") -> Iterator[tuple[str, ke
 def named_weights(layer: keras.Layer) -> Iterator[tuple[str, keras.Variable]]:
     """Weights by their layers' names. Unlike `Variable.path`, these ignore who built the layer."""
     for path, owner in named_layers(layer):
-        for variable in [*owner._trainable_variables, *owner._non_trainable_variables]:
+        for variable in own_weights(owner):
             yield f"{path}/{variable.name}", variable
+
+
+def children(layer: keras.Layer) -> list[keras.Layer]:
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def own_weights(layer: keras.Layer) -> list[keras.Variable]:
+    """A layer's weights, without those of the layers inside it."""
+    return [*layer._trainable_variables, *layer._non_trainable_variables]
+
+
+def lists_its_layers(layer: keras.Layer) -> bool:
+    """Whether the layer's configuration is that of each layer inside it."""
+    return type(layer) in (Functional, keras.Sequential)
+
+
+def change_class(layer: keras.Layer, kind: type) -> None:
+    """Make a layer an instance of a subclass, with its weights and its place in any graph."""
+    object.__setattr__(layer, "__class__", kind)
+    signature = inspect.signature(layer.call)
+    layer.__dict__.update(
+        _call_signature=signature, call_signature_parameters=list(signature.parameters)
+    )
+
+
+@contextlib.contextmanager
+def unlocked(layer: keras.Layer) -> Iterator[None]:
+    """Allow new weights in a layer that is built."""
+    was_locked = layer._tracker.locked
+    layer._tracker.unlock()
+    try:
+        yield
+    finally:
+        if was_locked:
+            layer._tracker.lock()
+
+
+def symbolic_inputs(layer: keras.Layer) -> list[Any]:
+    """Stand-ins for the positional arguments that a layer was built for, if they are known."""
+    if isinstance(layer, Functional):
+        return [layer.input]
+    return [
+        tree.map_shape_structure(keras.KerasTensor, tree.lists_to_tuples(shapes))
+        for shapes in (layer._build_shapes_dict or {}).values()
+    ]
+
+
+def trace(layer: keras.Layer, arguments: Sequence[Any]) -> None:
+    """Run the `call` of a layer, and of all that it calls, for shapes alone."""
+    _backend.compute_output_spec(lambda *args: [layer(*args), []][1], *arguments)
 
 
 def set_direction(metric: keras.Metric, direction: str) -> None:
@@ -165,6 +217,11 @@ class AttentionBase(keras.layers.MultiHeadAttention):
 
     def project_output(self, heads: Any, query: Any) -> Any:
         return self.output_dense(heads * self._gate_dense(query) if self._use_gate else heads)
+
+
+def set_attention_dropout(attention: keras.layers.MultiHeadAttention, rate: float) -> None:
+    """Change the rate of a layer that was built with some dropout."""
+    attention._dropout = attention._dropout_layer.rate = rate
 
 
 @contextlib.contextmanager

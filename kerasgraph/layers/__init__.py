@@ -1,5 +1,6 @@
 """Layers, written in `keras.ops`. docs/data.md describes the packed batches that they read."""
 
+from kerasgraph.layers.cached_graph_filter_attention import CachedGraphFilterAttention
 from kerasgraph.layers.centrality_encoding import CentralityEncoding
 from kerasgraph.layers.decay_mask import DecayMask
 from kerasgraph.layers.decay_mask_attention import DecayMaskAttention
@@ -21,6 +22,7 @@ from kerasgraph.layers.spatial_encoding import SpatialEncoding
 from kerasgraph.layers.target_scaling import TargetScaling
 
 __all__ = [
+    "CachedGraphFilterAttention",
     "CentralityEncoding",
     "DecayMask",
     "DecayMaskAttention",

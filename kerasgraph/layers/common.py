@@ -9,6 +9,9 @@ from keras import ops
 Tensor = Any
 Shape = tuple[int | None, ...]
 T = TypeVar("T")
+# The base of a mixin for Keras classes. Keras rewrites the bases of a functional model's
+# ancestors, so a class that several models share must not be a model itself.
+Mixin: Any = object
 
 register: Callable[[T], T] = keras.saving.register_keras_serializable(package="kerasgraph")
 

@@ -17,3 +17,12 @@ def choose_layers(choice: LayerChoice, count: int) -> list[int]:
         f'GFSA takes "all", "even", or a list of layer indices from 0 to {count - 1}. '
         f"Received: {choice!r}."
     )
+
+
+def check_sharing(choice: LayerChoice, distinct: int, depth: int) -> None:
+    """Refuse `"even"` where one attention layer serves at several depths, as in ALBERT."""
+    if distinct < depth and isinstance(choice, str) and choice == "even":
+        raise ValueError(
+            f"The {depth} layers of this model share {distinct} attention layer(s), so GFSA "
+            'cannot go into the even ones alone. Use "all".'
+        )

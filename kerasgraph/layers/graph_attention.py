@@ -53,7 +53,7 @@ class GraphAttention(private.AttentionBase):
             use_causal_mask=use_causal_mask,
         )
         # The projections would warn that they drop an input's Keras mask.
-        query, value, key = (_unmasked(x) for x in (query, value, value if key is None else key))
+        query, value, key = (unmasked(x) for x in (query, value, value if key is None else key))
         scores = self.scaled_scores(self.query_dense(query), self.key_dense(key))
         if score_scale is not None:
             scores = scores * ops.cast(score_scale, scores.dtype)
@@ -75,5 +75,5 @@ class GraphAttention(private.AttentionBase):
         return spec
 
 
-def _unmasked(x: Tensor) -> Tensor:
+def unmasked(x: Tensor) -> Tensor:
     return x if private.get_mask(x) is None else ops.copy(x)

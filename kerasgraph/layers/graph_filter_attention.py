@@ -1,5 +1,6 @@
 """Graph-filter-based self-attention."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from kerasgraph.layers.common import Shape, Tensor, register
 from kerasgraph.layers.graph_attention import GraphAttention
 
 COEFFICIENTS = ("w0", "w1", "wk")
+PLAIN = (0.0, 1.0, 0.0)
 
 
 @register
@@ -49,27 +51,34 @@ class GraphFilterAttention(GraphAttention):
         order: int = 3,
         exact: bool = False,
         learn: Sequence[str] = COEFFICIENTS,
-        initial_coefficients: Sequence[float] = (0.0, 1.0, 0.0),
+        initial_coefficients: Sequence[float] = PLAIN,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_heads, key_dim, *args, **kwargs)
-        learn = (learn,) if isinstance(learn, str) else tuple(learn)
-        if not isinstance(order, int) or order < 2:
-            raise ValueError(f"`order` must be an integer, at least 2. Received: order={order!r}.")
-        if not set(learn) <= set(COEFFICIENTS):
-            raise ValueError(f"`learn` may name {COEFFICIENTS}. Received: learn={learn}.")
+        self.set_filter(order, exact, learn, initial_coefficients)
+
+    def set_filter(
+        self,
+        order: int,
+        exact: bool,
+        learn: Sequence[str],
+        initial_coefficients: Sequence[float] = PLAIN,
+    ) -> None:
+        options = filter_options(order, exact, learn)
         if len(initial_coefficients) != 3:
             raise ValueError(
                 f"`initial_coefficients` must be (w0, w1, wk). Received: {initial_coefficients}."
             )
-        self.order = order
-        self.exact = exact
-        self.learn = learn
+        self.order, self.exact = options["order"], options["exact"]
+        self.learn = tuple(options["learn"])
         self.initial_coefficients = tuple(float(value) for value in initial_coefficients)
 
     def build(self, query_shape: Shape, value_shape: Shape, key_shape: Shape | None = None) -> None:
         _check_square(query_shape[1:-1], value_shape[1:-1])
         super().build(query_shape, value_shape, key_shape)
+        self.add_coefficients()
+
+    def add_coefficients(self) -> None:
         self.w0, self.w1, self.wk = (
             self.add_weight(
                 shape=(self.num_heads,),
@@ -103,11 +112,19 @@ class GraphFilterAttention(GraphAttention):
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
-            "order": self.order,
-            "exact": self.exact,
-            "learn": list(self.learn),
+            **filter_options(self.order, self.exact, self.learn),
             "initial_coefficients": list(self.initial_coefficients),
         }
+
+
+def filter_options(order: int, exact: bool, learn: Sequence[str]) -> dict[str, Any]:
+    """The three arguments, checked, as they are stored."""
+    learn = (learn,) if isinstance(learn, str) else tuple(learn)
+    if not isinstance(order, numbers.Integral) or order < 2:
+        raise ValueError(f"`order` must be an integer, at least 2. Received: order={order!r}.")
+    if not set(learn) <= set(COEFFICIENTS):
+        raise ValueError(f"`learn` may name {COEFFICIENTS}. Received: learn={learn}.")
+    return {"order": int(order), "exact": bool(exact), "learn": list(learn)}
 
 
 def _check_square(queries: Sequence[int | None], keys: Sequence[int | None]) -> None:

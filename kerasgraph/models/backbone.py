@@ -81,9 +81,10 @@ class GraphBackbone(GraphModel):
             preset: Where the configuration and any weights are.
             load_weights: Whether to load the preset's weights, if it has any. They must
                 all fit; only GFSA's coefficients may be new.
-            **overrides: Constructor arguments.
+            **overrides: Constructor arguments, and `atom_offset` for a Graphormer that
+                `transformers` saved.
         """
-        found = presets.find_preset(preset)
+        found = open_preset(preset, load_weights, overrides)
         backbone = cls.from_found(found, overrides)
         if load_weights and found.has_weights:
             backbone.load_tensors(found.read_weights(), found)
@@ -95,7 +96,7 @@ class GraphBackbone(GraphModel):
         class_name = preset.config["backbone"].get("class")
         kind = keras.saving.get_registered_object(f"kerasgraph>{class_name}")
         if not (isinstance(kind, type) and issubclass(kind, cls)):
-            raise ValueError(f"{preset.folder.name} holds a {class_name}, not a {cls.__name__}.")
+            raise ValueError(f"{preset.source} holds a {class_name}, not a {cls.__name__}.")
         unknown = sorted(set(overrides) - kind.argument_names())
         if unknown:
             raise TypeError(
@@ -118,7 +119,7 @@ class GraphBackbone(GraphModel):
             for name in COEFFICIENTS
         ]
         mine = {name: tensor for name, tensor in tensors.items() if name.startswith("backbone/")}
-        presets.assign_weights(variables, mine, str(preset.folder), optional=new)
+        presets.assign_weights(variables, mine, preset.source, optional=new)
 
     def preset_parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """This backbone's share of a preset's configuration and tensors."""
@@ -129,6 +130,15 @@ class GraphBackbone(GraphModel):
     def save_to_preset(self, folder: PathLike) -> None:
         """Write the configuration and the weights to a new folder, for `from_preset`."""
         presets.write_preset(folder, *self.preset_parts())
+
+
+def open_preset(preset: PathLike, load_weights: bool, overrides: dict[str, Any]) -> presets.Preset:
+    """Find a graph model's preset, and take the converter's options out of `overrides`."""
+    found = presets.find_preset(preset)
+    if found.task_module == "hub":
+        raise ValueError(f"{preset} is not a graph model. Load it with a task of kerasgraph.hub.")
+    options = {"atom_offset": overrides.pop("atom_offset")} if "atom_offset" in overrides else {}
+    return found.resolved(**options) if load_weights else found
 
 
 def make_inputs(

@@ -14,6 +14,7 @@ from kerasgraph.data import Graph, GraphBatches, GraphDataset, InputSpec, Molecu
 from kerasgraph.data.dataset import molecule_dataset, warn_invalid
 from kerasgraph.data.schema import Schema, check_schema
 from kerasgraph.files import check_version
+from kerasgraph.layers.walk import frozen_layers, set_frozen_layers
 
 MODEL_VERSION = 1
 
@@ -65,7 +66,7 @@ class GraphModel(keras.Model):
             "name": self.name,
             "trainable": self.trainable,
             "dtype": self.dtype_policy.name,
-            "frozen": [name for name, layer in _own_layers(self) if not layer.trainable],
+            "frozen": frozen_layers(self),
         }
 
     @classmethod
@@ -77,9 +78,7 @@ class GraphModel(keras.Model):
         if not trainable:
             model.trainable = False
         if frozen is not None:
-            for name, layer in _own_layers(model):
-                if layer.trainable == (name in frozen):
-                    layer.trainable = name not in frozen
+            set_frozen_layers(model, frozen)
         return model
 
     @classmethod
@@ -96,11 +95,6 @@ class GraphModel(keras.Model):
     def weights_by_name(self) -> dict[str, keras.Variable]:
         """Each weight, under the name that it has in a preset."""
         return dict(private.named_weights(self))
-
-
-def _own_layers(model: GraphModel) -> Iterator[tuple[str, keras.Layer]]:
-    """The layers with weights, parents first, under the names that their weights have."""
-    return ((name, layer) for name, layer in private.named_layers(model) if layer.weights)
 
 
 def is_packed(x: Any) -> bool:

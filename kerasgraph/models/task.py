@@ -11,7 +11,7 @@ from kerasgraph import presets
 from kerasgraph.data import InputSpec
 from kerasgraph.files import PathLike
 from kerasgraph.layers import GraphNormalization
-from kerasgraph.models.backbone import GraphBackbone
+from kerasgraph.models.backbone import GraphBackbone, open_preset
 from kerasgraph.models.graph_model import GraphModel, dtype_scope, plain
 from kerasgraph.models.task_training import TaskTraining
 
@@ -130,10 +130,15 @@ class GraphTask(TaskTraining, GraphModel):
             load_head: Whether to load its head too. By default a stored head is loaded,
                 unless it is another kind of task's or `overrides` change the outputs;
                 then the head is new, and a warning says so.
-            **overrides: Arguments of the task or of its backbone.
+            **overrides: Arguments of the task or of its backbone, and `atom_offset`
+                for a Graphormer that `transformers` saved.
         """
-        found = presets.find_preset(preset)
+        found = open_preset(preset, load_weights, overrides)
         stored = found.config.get("task", {})
+        if stored and stored["class"] is None:  # a checkpoint's bare outputs, which any task reads
+            outputs = stored["config"]["num_tasks"]
+            name = "num_classes" if overrides.get("num_classes") else "num_tasks"
+            stored = {"class": cls.__name__, "config": {"num_tasks": 1, name: outputs}}
         mine = cls.argument_names() - {"backbone", "dtype"}
         own = {name: value for name, value in overrides.items() if name in mine}
         rest = {name: value for name, value in overrides.items() if name not in mine}
@@ -159,7 +164,9 @@ class GraphTask(TaskTraining, GraphModel):
             backbone.load_tensors(tensors, found)
             if keep or not stored:
                 head = {k: v for k, v in tensors.items() if not k.startswith("backbone/")}
-                presets.assign_weights(model._head_weights() if keep else {}, head, str(preset))
+                weights = model._head_weights() if keep else {}
+                unscaled = [n for n in weights if found.checkpoint and "target_scaling/" in n]
+                presets.assign_weights(weights, head, str(preset), optional=unscaled)
         return model
 
     def save_to_preset(self, folder: PathLike) -> None:

@@ -1,10 +1,13 @@
 """Reading named tensors, and loading them strictly."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from kerasgraph.files import read_json
+from kerasgraph.presets.torch_file import read_torch_file
 
 
 def read_safetensors(path: Path) -> dict[str, np.ndarray]:
@@ -17,6 +20,31 @@ def read_safetensors(path: Path) -> dict[str, np.ndarray]:
         return load_file(path)
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or truncated: {error}") from None
+
+
+def read_checkpoint(fetch: Callable[..., Path], source: str) -> dict[str, np.ndarray]:
+    """What `transformers` saved: one file or shards, as safetensors or else torch's format.
+
+    `fetch(*names)` returns the folder, with those of the named files that exist.
+    """
+    for name, read in (
+        ("model.safetensors", read_safetensors),
+        ("pytorch_model.bin", read_torch_file),
+    ):
+        index = f"{name}.index.json"
+        folder = fetch(name, index)
+        if (folder / name).is_file():
+            return read(folder / name)
+        if (folder / index).is_file():
+            shards = sorted(set(read_json(folder / index).get("weight_map", {}).values()))
+            if not shards or any(Path(str(shard)).name != shard for shard in shards):
+                raise ValueError(f"{folder / index} must list files in its own folder.")
+            folder = fetch(*shards)
+            return {key: value for shard in shards for key, value in read(folder / shard).items()}
+    raise FileNotFoundError(
+        f"{source} has neither model.safetensors nor pytorch_model.bin, or they could not be "
+        "downloaded."
+    )
 
 
 def assign_weights(

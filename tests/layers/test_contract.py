@@ -11,9 +11,8 @@ from kerasgraph import layers
 
 pytestmark = pytest.mark.contract
 
-BATCH = kg.data.from_smiles(["CCO", "c1ccccc1O", "C", "CC#N", "CCCCCCCCC"]).batches(batch_size=3)[
-    0
-][0]
+SMILES = ["CCO", "c1ccccc1O", "C", "CC#N", "CCCCCCCCC"]
+BATCH = kg.data.from_smiles(SMILES).batches(batch_size=3)[0][0]
 ROWS, NODES = BATCH["graph_ids"].shape
 _rng = np.random.default_rng(0)
 BATCH["x"] = _rng.normal(size=(ROWS, NODES, 8)).astype("float32")
@@ -26,6 +25,7 @@ CONV = "x edge_index edges edge_mask"
 CASES = [
     (lambda: layers.GraphAttention(2, 4), "x x attention_bias=bias score_scale=bias"),
     (lambda: layers.GraphFilterAttention(2, 4, order=4, learn=["wk"]), "x x"),
+    (lambda: layers.CachedGraphFilterAttention(2, 4, exact=True), "x x"),
     (lambda: layers.DecayMaskAttention(2, 4, decay=0.7, slope=0.1), "x x distances=distances"),
     (lambda: layers.DecayMask(2, 0.5, 1.5, 0.1), "distances"),
     (lambda: layers.FeatureEmbedding([119] * 9, 8), "node_features"),

@@ -38,12 +38,17 @@ def saved(tmp_path_factory):
 def test_every_preset_builds_and_has_a_recipe(name):
     from kerasgraph.runs.recipe import Recipe
 
-    config = kg.presets.find_preset(name).config
+    preset = kg.presets.find_preset(name)
+    config = preset.config
     assert config["description"] and config["origin"] and config["license"]
     assert Recipe(**config["recipe"]).make_optimizer(10)
-    model = GraphClassifier.from_preset(name, num_layers=1)
-    assert model.featurizer is None or model.featurizer.canonical
-    assert model.output.shape == (None, 1)
+    if preset.upstream:
+        assert config["preprocessing"] and config["verified"] in (True, False)
+        assert config["backbone"]["config"]["gfsa_order"] >= 2
+    if preset.task_module == "models":
+        model = GraphClassifier.from_preset(name, load_weights=False, num_layers=1)
+        assert model.featurizer is None or model.featurizer.canonical != bool(preset.upstream)
+        assert model.output.shape == (None, 1)
 
 
 @pytest.mark.contract

@@ -185,6 +185,7 @@ def test_random_sam_draws_with_its_probability():
     assert history.history["gradient_passes"][0] == pytest.approx(1.25, abs=0.07)
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_against_pytorch_optimizer(adaptive):
     torch = pytest.importorskip("torch")
