@@ -97,3 +97,10 @@ def print_table(header, rows):
     for row in [header, ["---"] * len(header), *rows]:
         print(f"| {' | '.join(map(str, row))} |")
     print(flush=True)
+
+
+def save_picture(figure, name):
+    """Write one of the manual's pictures."""
+    folder = Path(__file__).resolve().parents[1] / "docs/images"
+    folder.mkdir(exist_ok=True)
+    figure.savefig(folder / f"{name}.png", dpi=90)

@@ -7,6 +7,7 @@ from kerasgraph import analysis, data, layers, losses, metrics, models, optimize
 from kerasgraph.gfsa import apply_gfsa, freeze_except_gfsa
 from kerasgraph.presets import list_presets
 from kerasgraph.saving import load_model
+from kerasgraph.symmetry import teleport
 
 __version__ = "0.1.0"
 
@@ -23,6 +24,7 @@ __all__ = [
     "metrics",
     "models",
     "optimizers",
+    "teleport",
 ]
 
 

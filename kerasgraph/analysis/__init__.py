@@ -6,6 +6,7 @@ from kerasgraph.analysis.attention import (
     plot_attention,
     plot_attention_entropy,
 )
+from kerasgraph.analysis.curvature import average_sharpness, curvature
 from kerasgraph.analysis.filters import (
     approximation_error,
     frequency_response,
@@ -15,7 +16,6 @@ from kerasgraph.analysis.filters import (
 from kerasgraph.analysis.flatness import sharpness, top_hessian_eigenvalue
 from kerasgraph.analysis.gradient_tracker import GradientTracker
 from kerasgraph.analysis.landscape import Landscape, loss_landscape
-from kerasgraph.analysis.loss_surface import LossSurface
 from kerasgraph.analysis.smoothing import (
     hidden_states,
     plot_singular_values,
@@ -23,6 +23,7 @@ from kerasgraph.analysis.smoothing import (
     singular_values,
     token_similarity,
 )
+from kerasgraph.surface.loss_surface import LossSurface
 
 __all__ = [
     "GradientTracker",
@@ -31,6 +32,8 @@ __all__ = [
     "approximation_error",
     "attention_entropy",
     "attention_maps",
+    "average_sharpness",
+    "curvature",
     "frequency_response",
     "hidden_states",
     "loss_landscape",

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kerasgraph.analysis.loss_surface import as_surface
+from kerasgraph.surface.loss_surface import as_surface
 
 
 def sharpness(

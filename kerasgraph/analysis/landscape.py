@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kerasgraph.analysis.loss_surface import LossSurface, as_surface
 from kerasgraph.analysis.plotting import new_axes
+from kerasgraph.surface.loss_surface import LossSurface, as_surface
 
 
 @dataclasses.dataclass(frozen=True)

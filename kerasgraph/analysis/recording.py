@@ -8,9 +8,9 @@ import keras
 import numpy as np
 
 from kerasgraph import backend
-from kerasgraph.analysis.batches import read_batches, to_tensors
 from kerasgraph.backend import private
 from kerasgraph.models.graph_model import GraphModel
+from kerasgraph.surface.batches import read_batches, to_tensors
 
 Layers = list[np.ndarray]
 

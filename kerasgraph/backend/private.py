@@ -5,7 +5,7 @@ tests/test_package.py checks that they are still there, and that no other file u
 
 import contextlib
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -81,9 +81,12 @@ def symbolic_inputs(layer: keras.Layer) -> list[Any]:
     ]
 
 
-def trace(layer: keras.Layer, arguments: Sequence[Any]) -> None:
-    """Run the `call` of a layer, and of all that it calls, for shapes alone."""
-    _backend.compute_output_spec(lambda *args: [layer(*args), []][1], *arguments)
+def trace(function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    """Run a layer or a function, and the `call` of each layer that it uses, for shapes alone."""
+    specs = keras.tree.map_structure(
+        lambda x: keras.KerasTensor(x.shape, _backend.standardize_dtype(x.dtype)), arguments
+    )
+    _backend.compute_output_spec(lambda *args: [function(*args), []][1], *specs)
 
 
 def set_direction(metric: keras.Metric, direction: str) -> None:
@@ -152,6 +155,11 @@ def offer_jax_state(model: keras.Model, state: Any) -> None:
     """Give `fit` values to put back into the variables when it ends."""
     groups = ("trainable", "non_trainable", "optimizer", "metrics")
     model._jax_state = {f"{g}_variables": values for g, values in zip(groups, state, strict=True)}
+
+
+def optimizer_indices(optimizer: keras.optimizers.Optimizer) -> dict[int, int]:
+    """Each variable's place in a built optimizer's lists of slots, by the variable's `id`."""
+    return {id(variable): index for index, variable in enumerate(optimizer._trainable_variables)}
 
 
 class RecordingScope(keras.StatelessScope):

@@ -299,3 +299,10 @@ def as_weights(weights: ArrayLike | None, num_rows: int) -> np.ndarray | None:
     if array.shape != (num_rows,) or not (np.isfinite(array) & (array >= 0)).all():
         raise ValueError(f"sample_weight must be {num_rows} finite numbers, none negative.")
     return array
+
+
+def is_packed(x: Any) -> bool:
+    """Whether `x` is batches already, which Keras can take as they are."""
+    if isinstance(x, GraphDataset | str | Graph | list | tuple | np.ndarray):
+        return False
+    return not hasattr(x, "tolist")  # such as a pandas column

@@ -19,26 +19,35 @@ def attention_layers(model: keras.Layer) -> list[keras.layers.MultiHeadAttention
 
 @contextlib.contextmanager
 def watching(
-    layers: Sequence[keras.Layer], see: Callable[[keras.Layer, dict[str, Any], Any], None]
+    layers: Sequence[keras.Layer],
+    see: Callable[[Any, dict[str, Any], Any], None],
+    operations: bool = False,
 ) -> Iterator[None]:
     """After each call of one of `layers`, run `see(layer, arguments by name, output)`.
 
-    The arguments are the caller's own tensors, before Keras casts them.
+    The arguments are the caller's own tensors, before Keras casts them. With `operations`,
+    the bare operations in a functional model's graph are seen too.
     """
-    watched, original = set(map(id, layers)), keras.Layer.__call__
+    watched = set(map(id, layers))
+    originals = {kind: kind.__call__ for kind in (keras.Layer, keras.Operation)}
 
-    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
-        output = original(layer, *args, **kwargs)
-        if id(layer) in watched:
-            names = inspect.signature(layer.call).parameters
-            see(layer, {**dict(zip(names, args, strict=False)), **kwargs}, output)
-        return output
+    def wrap(kind: type, wanted: Callable[[Any], bool]) -> None:
+        def call(callee: Any, *args: Any, **kwargs: Any) -> Any:
+            output = originals[kind](callee, *args, **kwargs)
+            if wanted(callee):
+                names = [*inspect.signature(callee.call).parameters, *map(str, range(len(args)))]
+                see(callee, {**dict(zip(names, args, strict=False)), **kwargs}, output)
+            return output
 
-    keras.Layer.__call__ = call
+        kind.__call__ = call  # type: ignore[method-assign]
+
     try:
+        wrap(keras.Layer, lambda layer: id(layer) in watched)
+        wrap(keras.Operation, lambda each: operations and not isinstance(each, keras.Layer))
         yield
     finally:
-        keras.Layer.__call__ = original
+        for kind, original in originals.items():
+            kind.__call__ = original
 
 
 def frozen_layers(model: keras.Layer) -> list[str]:

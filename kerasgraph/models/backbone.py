@@ -8,12 +8,13 @@ import numpy as np
 
 from kerasgraph import presets
 from kerasgraph.data import InputSpec, MoleculeFeaturizer
+from kerasgraph.data.dataset import is_packed
 from kerasgraph.data.featurizer import ATOM_VOCAB_SIZES, BOND_VOCAB_SIZES
 from kerasgraph.data.schema import Schema
 from kerasgraph.files import PathLike
 from kerasgraph.layers.gfsa_options import choose_layers
 from kerasgraph.layers.graph_filter_attention import COEFFICIENTS
-from kerasgraph.models.graph_model import GraphModel, is_packed, plain
+from kerasgraph.models.graph_model import GraphModel, plain
 
 Featurizer = MoleculeFeaturizer | Mapping[str, Any] | str | None
 

@@ -97,13 +97,6 @@ class GraphModel(keras.Model):
         return dict(private.named_weights(self))
 
 
-def is_packed(x: Any) -> bool:
-    """Whether `x` is batches already, which Keras can take as they are."""
-    if isinstance(x, GraphDataset | str | Graph | list | tuple | np.ndarray):
-        return False
-    return not hasattr(x, "tolist")  # such as a pandas column
-
-
 def plain(value: Any) -> Any:
     """Nested arguments as JSON's types, without the wrappers that Keras puts on attributes."""
     if hasattr(value, "items"):

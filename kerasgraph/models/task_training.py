@@ -9,10 +9,11 @@ from keras import ops
 
 from kerasgraph import backend
 from kerasgraph.backend import private
+from kerasgraph.callbacks import with_first
 from kerasgraph.data import GraphBatches, GraphDataset, random_split
-from kerasgraph.data.dataset import as_weights
+from kerasgraph.data.dataset import as_weights, is_packed
 from kerasgraph.layers.common import Tensor
-from kerasgraph.models.graph_model import GraphModel, is_packed
+from kerasgraph.models.graph_model import GraphModel
 
 # At run time this is a plain mixin: Keras rewrites the bases of a functional model's ancestors.
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class TaskTraining(_Base):
             x = self.batches(dataset, batch_size)
             self.start_training(dataset)
             if shuffle:
-                callbacks = _with_callback(callbacks, _Reshuffle(x, dataset.seed), self)
+                callbacks = with_first(_Reshuffle(x, dataset.seed), callbacks, self)
             y = batch_size = class_weight = sample_weight = None
             validation_split, shuffle = 0.0, False
         if validation_data is not None:
@@ -220,12 +221,3 @@ class _Reshuffle(keras.callbacks.Callback):
         self._batches.shuffle(
             [self._seed, int(ops.convert_to_numpy(self.model.optimizer.iterations))]
         )
-
-
-def _with_callback(callbacks: Any, callback: keras.callbacks.Callback, model: keras.Model) -> Any:
-    if not isinstance(callbacks, keras.callbacks.CallbackList):
-        return [callback, *keras.tree.flatten(callbacks or [])]
-    callback.set_model(model)
-    callbacks = copy.copy(callbacks)
-    callbacks.callbacks = [callback, *callbacks.callbacks]
-    return callbacks

@@ -1,4 +1,4 @@
-"""Sharpness-aware wrappers of any Keras optimizer. docs/sam.md compares them."""
+"""Wrappers of any Keras optimizer. See docs/sam.md and docs/teleportation.md."""
 
 from kerasgraph.optimizers import schedules
 from kerasgraph.optimizers.ae_sam import AESAM
@@ -8,6 +8,7 @@ from kerasgraph.optimizers.hook import SharpnessAwareStep
 from kerasgraph.optimizers.look_sam import LookSAM
 from kerasgraph.optimizers.random_sam import RandomSAM
 from kerasgraph.optimizers.sam import SAM
+from kerasgraph.optimizers.teleportation import Teleportation
 from kerasgraph.optimizers.vasso import VaSSO
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "RandomSAM",
     "SharpnessAwareOptimizer",
     "SharpnessAwareStep",
+    "Teleportation",
     "VaSSO",
     "schedules",
 ]

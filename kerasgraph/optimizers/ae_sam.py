@@ -7,10 +7,10 @@ import keras
 from keras import ops
 
 from kerasgraph.layers.common import Tensor, register
-from kerasgraph.optimizers import vector
 from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_count, check_range
 from kerasgraph.optimizers.schedules import RhoSchedule
 from kerasgraph.optimizers.step import Step
+from kerasgraph.surface import vector
 
 
 @register

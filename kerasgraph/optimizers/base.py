@@ -11,10 +11,11 @@ import keras
 from keras import ops
 
 from kerasgraph.layers.common import Tensor
-from kerasgraph.optimizers import hook, vector
+from kerasgraph.optimizers import hook
 from kerasgraph.optimizers.schedules import RhoSchedule
 from kerasgraph.optimizers.step import Step
 from kerasgraph.optimizers.wrapper import OptimizerWrapper, wrappers_of
+from kerasgraph.surface import vector
 
 
 class SharpnessAwareOptimizer(OptimizerWrapper):
@@ -62,12 +63,6 @@ class SharpnessAwareOptimizer(OptimizerWrapper):
 
     def build_state(self, size: int, dtype: str) -> None:
         """Create the method's variables with `add_state`. `size` is the length of a gradient."""
-
-    def add_state(
-        self, name: str, shape: Any = (), dtype: str = "float32", value: float = 0
-    ) -> Any:
-        initializer = keras.initializers.Constant(value)
-        return self.add_variable(shape, initializer, dtype, "only_first_replica", name=name)
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:

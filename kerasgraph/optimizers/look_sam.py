@@ -6,10 +6,10 @@ import keras
 from keras import ops
 
 from kerasgraph.layers.common import Tensor, register
-from kerasgraph.optimizers import vector
 from kerasgraph.optimizers.base import SharpnessAwareOptimizer, check_count, check_range
 from kerasgraph.optimizers.schedules import RhoSchedule
 from kerasgraph.optimizers.step import Step
+from kerasgraph.surface import vector
 
 _NOISE = 1e-6  # below this share of the gradient's length, a difference is rounding
 

@@ -8,7 +8,7 @@ from keras import ops
 from kerasgraph import backend
 from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor
-from kerasgraph.optimizers import vector
+from kerasgraph.surface import vector
 
 GRADIENT_LOGS = ("perturbation_gradient_norm", "update_gradient_norm", "gradient_angle")
 LOG_NAMES = ("rho", "gradient_passes", *GRADIENT_LOGS)

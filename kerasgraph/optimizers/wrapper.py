@@ -46,6 +46,12 @@ class OptimizerWrapper(private.OptimizerBase):
             self.inner_optimizer.build(variables)
         self.mark_built(variables)
 
+    def add_state(
+        self, name: str, shape: Any = (), dtype: str = "float32", value: float = 0
+    ) -> Any:
+        initializer = keras.initializers.Constant(value)
+        return self.add_variable(shape, initializer, dtype, "only_first_replica", name=name)
+
     @property
     def variables(self) -> list[keras.Variable]:
         return [*self.own_variables, *self.inner_optimizer.variables]

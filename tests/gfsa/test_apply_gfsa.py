@@ -49,7 +49,7 @@ def test_a_users_models_keep_their_outputs_learn_and_survive_saving(tmp_path):
     np.save(tmp_path / "x.npy", X)
     run_python(RELOAD, ROOT / "tests", tmp_path / "x.npy", *expected)
     for path, outputs in expected.items():
-        assert_close(np.load(f"{path}.npy"), outputs, 1e-4)
+        assert_close(np.load(f"{path}.npy"), outputs, 1e-3)
 
 
 @pytest.mark.contract

@@ -1,5 +1,6 @@
 """A model's loss as a function of one vector of weights."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from keras import ops
 
 from kerasgraph import backend
-from kerasgraph.analysis.batches import read_batches, to_tensors
 from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor
-from kerasgraph.optimizers import vector
+from kerasgraph.surface import vector
+from kerasgraph.surface.batches import Batch, read_batches, to_tensors
 
 
 class LossSurface:
@@ -45,12 +46,21 @@ class LossSurface:
             raise ValueError("The weights of a wrapped torch module cannot be moved for analysis.")
         self.model = model
         self.variables = list(model.trainable_variables)
-        self.weights = np.concatenate([variable.numpy().ravel() for variable in self.variables])
-        self._batches = read_batches(model, x, y, batch_size)
+        self.weights = self._read()
+        self.batches = read_batches(model, x, y, batch_size)
         self._fixed = [*model.non_trainable_variables]
         self._loss = backend.jit(self._batch_loss)
         self._gradient = backend.jit(self._batch_gradient)
         self._product = backend.jit(self._batch_product)
+
+    def on(self, batches: list[Batch]) -> "LossSurface":
+        """The surface for other batches and the model's present weights, with no new compiling."""
+        other = copy.copy(self)
+        other.batches, other.weights = batches, self._read()
+        return other
+
+    def _read(self) -> np.ndarray:
+        return np.concatenate([variable.numpy().ravel() for variable in self.variables])
 
     def loss(self, weights: np.ndarray) -> float:
         """The mean loss at these weights."""
@@ -60,16 +70,39 @@ class LossSurface:
         loss, gradient = self._mean(self._gradient, weights)
         return float(loss), gradient
 
-    def hessian_product(self, direction: np.ndarray) -> np.ndarray:
-        """The Hessian at `weights`, times a vector."""
-        return self._mean(self._product, self.weights, direction)[0]
+    def hessian_product(self, direction: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
+        """The Hessian at `weights`, or at other weights, times a vector."""
+        return self._mean(self._product, self.weights if at is None else at, direction)[0]
+
+    def recorder(self, record: Callable[[Any], Any]) -> Callable[[np.ndarray, Batch], Any]:
+        """Compile `record(batch)`, which calls the model, as a function of weights and a batch."""
+
+        def traced(data: Any, fixed: list[Tensor], weights: Tensor) -> Any:
+            with self._scope(fixed, weights):
+                return record(data)
+
+        compiled = backend.jit(traced)
+
+        def run(weights: np.ndarray, batch: Batch) -> Any:
+            point = ops.convert_to_tensor(weights, vector.dtype_for(self.variables))
+            fixed = [backend.read(variable) for variable in self._fixed]
+            results = compiled(to_tensors(batch[:3]), fixed, point)
+            return keras.tree.map_structure(
+                lambda t: ops.convert_to_numpy(t).astype(float), results
+            )
+
+        return run
+
+    def _scope(self, fixed: list[Tensor], weights: Tensor) -> keras.StatelessScope:
+        values = [*vector.unflatten(weights, self.variables), *fixed]
+        return private.RecordingScope(list(zip(self.variables + self._fixed, values, strict=True)))
 
     def _mean(self, function: Callable[..., Any], *vectors: np.ndarray) -> list[np.ndarray]:
         points = [ops.convert_to_tensor(v, vector.dtype_for(self.variables)) for v in vectors]
         fixed = [backend.read(variable) for variable in self._fixed]
-        total = sum(batch.size for batch in self._batches)
+        total = sum(batch.size for batch in self.batches)
         sums: list[Any] = []
-        for *data, count in self._batches:
+        for *data, count in self.batches:
             parts = keras.tree.flatten(function(to_tensors(tuple(data)), fixed, *points))
             parts = [ops.convert_to_numpy(part).astype(float) * (count / total) for part in parts]
             sums = [a + b for a, b in zip(sums, parts, strict=True)] if sums else parts
@@ -77,8 +110,7 @@ class LossSurface:
 
     def _batch_loss(self, data: Any, fixed: list[Tensor], weights: Tensor) -> Tensor:
         x, y, sample_weight = data
-        values = [*vector.unflatten(weights, self.variables), *fixed]
-        with private.RecordingScope(list(zip(self.variables + self._fixed, values, strict=True))):
+        with self._scope(fixed, weights):
             y_pred = private.call_model(self.model, x, training=False)
             return private.compute_loss(self.model, x, y, y_pred, sample_weight, training=False)
 

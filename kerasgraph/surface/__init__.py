@@ -1,0 +1,1 @@
+"""A model's loss on some data, as a function of one vector of weights."""
