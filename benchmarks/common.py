@@ -2,6 +2,7 @@
 
 import argparse
 import concurrent.futures
+import functools
 import hashlib
 import json
 import multiprocessing
@@ -43,25 +44,27 @@ def run_all(function, jobs, arguments):
     keys = [
         hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()[:16] for job in jobs
     ]
+    running = {
+        _pool(arguments.workers).submit(function, **job): (key, job)
+        for key, job in dict(zip(keys, jobs, strict=True)).items()
+        if key not in done
+    }
+    for future in concurrent.futures.as_completed(running):
+        key, job = running[future]
+        done[key] = {"key": key, **job, **future.result()}
+        with log.open("a") as file:
+            print(json.dumps(done[key]), file=file)
+        print(f"finished {job}", file=sys.stderr, flush=True)
+    return [done[key] for key in keys]
+
+
+@functools.cache
+def _pool(workers):
     context = multiprocessing.get_context("spawn")
     shares = context.Queue()
-    for cores in np.array_split(sorted(_cores()), arguments.workers):
+    for cores in np.array_split(sorted(_cores()), workers):
         shares.put(cores.tolist())
-    with concurrent.futures.ProcessPoolExecutor(
-        arguments.workers, context, _pin, (shares,)
-    ) as pool:
-        running = {
-            pool.submit(function, **job): (key, job)
-            for key, job in dict(zip(keys, jobs, strict=True)).items()
-            if key not in done
-        }
-        for future in concurrent.futures.as_completed(running):
-            key, job = running[future]
-            done[key] = {"key": key, **job, **future.result()}
-            with log.open("a") as file:
-                print(json.dumps(done[key]), file=file)
-            print(f"finished {job}", file=sys.stderr, flush=True)
-    return [done[key] for key in keys]
+    return concurrent.futures.ProcessPoolExecutor(workers, context, _pin, (shares,))
 
 
 def _cores():
@@ -104,3 +107,11 @@ def save_picture(figure, name):
     folder = Path(__file__).resolve().parents[1] / "docs/images"
     folder.mkdir(exist_ok=True)
     figure.savefig(folder / f"{name}.png", dpi=90)
+
+
+def run_command(description, *commands):
+    """Run the function that the command line names, on the parsed arguments."""
+    by_name, result = {command.__name__: command for command in commands}, parser(description)
+    result.add_argument("command", choices=by_name)
+    arguments = result.parse_args()
+    by_name[arguments.command](arguments)

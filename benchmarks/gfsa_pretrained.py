@@ -153,8 +153,4 @@ def wikitext(arguments):
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (glue, beans, wikitext)}
-    parser = common.parser(__doc__)
-    parser.add_argument("command", choices=commands)
-    options = parser.parse_args()
-    commands[options.command](options)
+    common.run_command(__doc__, glue, beans, wikitext)

@@ -1,7 +1,8 @@
 """Adam and the SAM family on BBBP, BACE and ESOL, on three scaffold splits each.
 
 python benchmarks/sam_molecules.py tune      GraphSAM's rho and schedule, on validation scores
-python benchmarks/sam_molecules.py compare   every method at its defaults
+python benchmarks/sam_molecules.py screen    the other methods' settings, likewise
+python benchmarks/sam_molecules.py compare   every method, as `kerasgraph train` sets it
 """
 
 import json
@@ -20,9 +21,14 @@ RADII = [
 ]
 SCREEN = [("esol", 0), ("esol", 1), ("bace", 0), ("bbbp", 0)]
 FINALISTS = [None, ("follow", 0.02), ("follow", 0.05)]
+SETTINGS = [
+    *[("sam", {"radius": ("follow", rho)}) for rho in (0.005, 0.02)],
+    *[("asam", {"radius": ("follow", rho)}) for rho in (0.02, 0.1)],
+    *[("looksam", {"radius": ("follow", 0.005), "alpha": alpha}) for alpha in (0.03, 0.2)],
+]
 
 
-def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
+def molecule_run(dataset, split, method, epochs, radius=None, measure=True, **options):
     import keras
 
     import kerasgraph as kg
@@ -55,7 +61,8 @@ def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
             "cosine": schedules.CosineDecay(rho, epochs),
             "inverse_sqrt": schedules.InverseSqrtDecay(rho),
         }[name]
-        optimizer = WRAPPERS[method](Recipe("adamw", epochs=epochs).make_optimizer(steps), rho=rho)
+        inner = Recipe("adamw", epochs=epochs).make_optimizer(steps)
+        optimizer = WRAPPERS[method](inner, rho=rho, **options)
     model.compile(optimizer, loss, jit_compile=kg.backend.SUPPORTS_XLA)
 
     def scores(part):
@@ -70,11 +77,10 @@ def molecule_run(dataset, split, method, epochs, radius=None, measure=True):
         "passes": float(np.mean(history.get("gradient_passes", 1.0))),
     }
     surface = kg.analysis.LossSurface(model, train)
-    result["sharpness"] = kg.analysis.sharpness(surface, rho=0.05)
+    result["sharpness"] = kg.analysis.sharpness(surface, rho=0.05, steps=5 if measure else 10)
     result["train_loss"] = surface.loss_and_gradient(surface.weights)[0]
     if measure:
         result["test"] = scores(test)[HEADLINE[kind]]
-        result["eigenvalue"] = kg.analysis.top_hessian_eigenvalue(surface, tolerance=0.01)
         result["entropy"] = float(kg.analysis.attention_entropy(model, test).mean())
     return result
 
@@ -106,6 +112,19 @@ def tune(arguments):
         common.print_table(["rho", *DATASETS, *[f"sharpness, {name}" for name in DATASETS]], rows)
 
 
+def screen(arguments):
+    """The other methods' settings, on one split of ESOL. The variants of SAM take SAM's."""
+    shared = {"dataset": "esol", "split": 0, "epochs": arguments.epochs, "measure": False}
+    jobs = [{**shared, "method": method, **settings} for method, settings in SETTINGS]
+    rows = [
+        [method, settings, f"{run['val']:.3f}"]
+        for (method, settings), run in zip(
+            SETTINGS, common.run_all(molecule_run, jobs, arguments), strict=True
+        )
+    ]
+    common.print_table(["Method", "Settings", "Validation RMSE"], rows)
+
+
 def compare(arguments):
     jobs = [
         {"dataset": dataset, "split": split, "method": method, "epochs": arguments.epochs}
@@ -116,7 +135,7 @@ def compare(arguments):
     for (dataset,), records in common.grouped(
         common.run_all(molecule_run, jobs, arguments), "dataset"
     ).items():
-        columns = {"train_loss": 3, "sharpness": 3, "eigenvalue": 0, "entropy": 2}
+        columns = {"train_loss": 3, "sharpness": 3, "entropy": 2}
         rows = [
             [
                 method,
@@ -131,7 +150,8 @@ def compare(arguments):
 
 if __name__ == "__main__":
     parser = common.parser(__doc__)
-    parser.add_argument("command", choices=["tune", "compare"])
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("command", choices=["tune", "screen", "compare"])
+    parser.add_argument("--epochs", type=int, help="40 to tune, and otherwise 15")
     options = parser.parse_args()
-    {"tune": tune, "compare": compare}[options.command](options)
+    options.epochs = options.epochs or (40 if options.command == "tune" else 15)
+    {"tune": tune, "screen": screen, "compare": compare}[options.command](options)

@@ -5,7 +5,8 @@ from typing import Any
 
 from kerasgraph.surface.loss_surface import as_surface
 from kerasgraph.symmetry import objectives
-from kerasgraph.symmetry.teleporter import Settings, Teleporter
+from kerasgraph.symmetry.settings import Settings
+from kerasgraph.symmetry.teleporter import Teleporter
 
 
 def average_sharpness(

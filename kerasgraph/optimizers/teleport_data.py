@@ -23,7 +23,8 @@ class Sampler:
 
     def __init__(self, model: keras.Model, given: Mapping[str, Any], seed: int) -> None:
         self._model, self._given, self._seed = model, given, seed
-        self.x = self._source = given.get("x")
+        self._source: Any = given.get("x")
+        self.x = self._source
         if isinstance(self.x, Iterator):
             first = list(itertools.islice(self.x, 2))
             self._source = collections.deque(first, _KEPT)
@@ -54,7 +55,10 @@ class Sampler:
         return mine, held_out or None
 
     def _first_rows(self, batches: list[Batch], count: int) -> tuple[list[Batch], list[Batch]]:
-        kept, rest = [], []
+        if len({len(part) for part in keras.tree.flatten(batches[0][:2]) if part is not None}) > 1:
+            return batches, []  # packed graphs, whose rows are not the labels'
+        kept: list[Batch] = []
+        rest: list[Batch] = []
         for batch in batches:
             for target, rows in ((kept, slice(count)), (rest, slice(count, None))):
                 part = as_batch(self._model, _take(batch[:3], rows))

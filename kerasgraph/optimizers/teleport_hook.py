@@ -66,7 +66,7 @@ class _Schedule(keras.callbacks.Callback):
 
     def teleport(self, step: int) -> None:
         optimizer, samples = self.optimizer, self.optimizer.samples
-        refits = [action.most_rows for action in self.teleporter.actions if not action.exact]
+        refits = [action.most_rows for action in self.teleporter.refits]
         rows = min(samples, max(refits)) if refits else samples
         while True:
             try:

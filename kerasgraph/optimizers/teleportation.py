@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from kerasgraph.layers.common import register
 from kerasgraph.optimizers import teleport_hook
 from kerasgraph.optimizers.base import check_count
 from kerasgraph.optimizers.wrapper import OptimizerWrapper, wrappers_of
-from kerasgraph.symmetry.teleporter import Settings, TeleportResult
+from kerasgraph.symmetry.settings import Settings
+from kerasgraph.symmetry.teleporter import TeleportResult
 
 _COUNTERS = {"epochs_done": 0, "last_epoch": -1, "last_step": -1, "teleports": 0, "rollbacks": 0}
 
@@ -37,7 +39,6 @@ class Teleportation(OptimizerWrapper):
         history: `(step, TeleportResult)` for each teleport in this process.
 
     Example:
-        >>> import numpy as np
         >>> model = keras.Sequential([keras.layers.Dense(8, "relu"), keras.layers.Dense(1)])
         >>> model.compile(optimizer=Teleportation("sgd", epochs=[1]), loss="mse")
         >>> model.fit(np.eye(6), np.ones(6), epochs=2, verbose=0).history["teleports"]
@@ -88,7 +89,7 @@ class Teleportation(OptimizerWrapper):
 
 
 def _times(name: str, value: Any) -> tuple[int, ...]:
-    times = [] if value is None else [value] if isinstance(value, numbers.Number) else list(value)
+    times = [] if value is None else np.ravel(value).tolist()
     if not all(isinstance(time, numbers.Integral) and int(time) >= 0 for time in times):
         raise ValueError(f"`{name}` must be whole numbers from 0 up. Received: {value!r}.")
     return tuple(sorted(set(map(int, times))))

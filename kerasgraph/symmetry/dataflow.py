@@ -108,7 +108,8 @@ class Dataflow:
 
     def follow(self, index: int) -> Pair | str:
         """The pair that starts with this call of a linear layer, or why there is none."""
-        call, between = self.calls[index], []
+        call = self.calls[index]
+        between: list[Any] = []
         first = call.callee
         while True:
             readers = self._readers[id(call.outputs[0])]

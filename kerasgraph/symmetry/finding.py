@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kerasgraph import backend
 from kerasgraph import layers as ours
 from kerasgraph.backend import private
 from kerasgraph.layers.walk import attention_layers
@@ -173,10 +174,11 @@ class _Trial:
             for variable in model.non_trainable_weights:
                 if "float" in variable.dtype:
                     variable.assign(keras.ops.where(variable.value == 0, 0.1, variable.value))
-            results = []
+            (x, y, sample_weight), results = data, []
             for training in (False, True):
-                outputs = private.call_model(model, data[0], training)
-                loss = private.compute_loss(model, *data[:2], outputs, data[2], training)
+                with backend.repeatable_passes(model)(False):
+                    outputs = private.call_model(model, x, training)
+                    loss = private.compute_loss(model, x, y, outputs, sample_weight, training)
                 results += [*keras.tree.flatten(outputs), loss]
             return results
 
@@ -211,8 +213,15 @@ class _Trial:
             self._expected = self._run(self._weights)
             if not all(np.isfinite(part).any() for part in self._expected):
                 raise FloatingPointError("the model's outputs or its loss are not finite")
+            # A GPU may add in another order on each run.
+            self._tolerance = max(self._tolerance, min(10 * self._gap(self._weights), 1e-4))
+        return self._gap(weights) <= self._tolerance
+
+    def _gap(self, weights: np.ndarray) -> float:
+        """The largest change of any result, as a share of that result's largest value."""
+        gaps = []
         for found, expected in zip(self._run(weights), self._expected, strict=True):
-            scale = np.abs(expected[np.isfinite(expected)]).max()
-            if not np.allclose(found, expected, 0, self._tolerance * scale, equal_nan=True):
-                return False
-        return True
+            finite = np.isfinite(expected)
+            scale = np.abs(expected[finite]).max() or 1.0
+            gaps.append(np.abs(found[finite] - expected[finite]).max() / scale)
+        return float(np.nan_to_num(np.max(gaps), nan=np.inf))

@@ -109,9 +109,9 @@ def mean_curvature(
             )
         for _ in range(each):
             curve = action.curve(weights, rng.normal(size=action.identity().shape))
-            value, *gradients = curvature_of(curve.velocity, curve.acceleration)
+            value, by_velocity, by_acceleration = curvature_of(curve.velocity, curve.acceleration)
             total += value
-            curve.pull(*gradients, slope)
+            curve.pull(by_velocity, by_acceleration, slope)
     return total / (each * len(actions)), slope / (each * len(actions))
 
 

@@ -2,52 +2,22 @@
 
 import dataclasses
 import math
-import numbers
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
 from kerasgraph.backend import private
-from kerasgraph.layers.common import check_choice
 from kerasgraph.layers.walk import watching
 from kerasgraph.surface.batches import Batch, read_batches, to_tensors
 from kerasgraph.surface.loss_surface import LossSurface
 from kerasgraph.symmetry import moments
 from kerasgraph.symmetry.action import Action, Layout
-from kerasgraph.symmetry.finding import action_kinds, find_actions, layer_paths
-from kerasgraph.symmetry.objectives import OBJECTIVES, Objective
+from kerasgraph.symmetry.climb import Climb, holds
+from kerasgraph.symmetry.finding import find_actions, layer_paths
+from kerasgraph.symmetry.objectives import OBJECTIVES
 from kerasgraph.symmetry.refit import RefitAction
-
-_HALVINGS = 6  # of the step, before the climb ends
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """How to teleport. `teleport` describes the fields."""
-
-    objective: str = "gradient_norm"
-    actions: Any = "exact"
-    layers: Any = None
-    ascent_steps: int = 10
-    max_condition: float = 16.0
-    tolerance: float = 0.02
-    moments: str = "carry"
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_choice("objective", self.objective, tuple(OBJECTIVES))
-        check_choice("moments", self.moments, ("carry", "reset"))
-        for name, low in (("ascent_steps", 0), ("max_condition", 1), ("tolerance", 0), ("seed", 0)):
-            value = getattr(self, name)
-            kind = numbers.Integral if name in ("ascent_steps", "seed") else numbers.Real
-            if not isinstance(value, kind) or not low <= value < math.inf:
-                raise ValueError(f"`{name}` must be a number from {low} up. Received: {value!r}.")
-        object.__setattr__(self, "actions", list(action_kinds(self.actions)))
-        if self.layers is not None:
-            given = [self.layers] if isinstance(self.layers, str | keras.Layer) else self.layers
-            object.__setattr__(self, "layers", [getattr(x, "name", x) for x in given])
+from kerasgraph.symmetry.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,6 +95,7 @@ class Teleporter:
     def __init__(self, model: keras.Model, settings: Settings) -> None:
         self.model, self.settings = model, settings
         self.actions: list[Action] = []
+        self.refits: list[RefitAction] = []
 
     def prepare(self, batches: list[Batch]) -> None:
         """Find the symmetries, or raise if there is none."""
@@ -143,12 +114,12 @@ class Teleporter:
                 private.call_model(self.model, data[0], training=False)
             return [seen[id(layer)]["inputs"] for layer in firsts]
 
-        self._inputs, self._refits = self.surface.recorder(record), refits
+        self._inputs, self.refits = self.surface.recorder(record), refits
 
     def usable(self, surface: LossSurface) -> list[Action]:
         """The actions, without those whose rank condition fails on these batches."""
         weights, unmet = surface.weights.astype(float), {}
-        for index, action in enumerate(self._refits):
+        for index, action in enumerate(self.refits):
 
             def read(weights: np.ndarray, index: int = index) -> np.ndarray:
                 parts = [self._inputs(weights, batch)[index] for batch in surface.batches]
@@ -173,13 +144,13 @@ class Teleporter:
         start, other = surface.weights.astype(float), surface.on(held_out) if held_out else None
         loss, held = surface.loss(start), other.loss(start) if other else None
         if not np.isfinite([loss, held or 0.0]).all() or not np.isfinite(start).all():
-            reason = "the weights or the loss are not finite"
+            reason: str | None = "the weights or the loss are not finite"
             return TeleportResult(loss, loss, math.nan, math.nan, held, held, rolled_back=reason)
 
         actions, (kind, sign) = self.usable(surface), OBJECTIVES[self.settings.objective]
         # The climb sees half of the held-out batches, so that the other half can judge it.
         guide = surface.on(held_out[: -(-len(held_out) // 2)]) if held_out else None
-        climb = _Climb(kind(surface, actions, self.settings.seed), sign, self.settings, guide)
+        climb = Climb(kind(surface, actions, self.settings.seed), sign, self.settings, guide)
         unmoved = TeleportResult(loss, loss, climb.value, climb.value, held, held)
         climb.run()
 
@@ -190,7 +161,7 @@ class Teleporter:
             ("loss", loss, loss_after),
             ("held-out loss", held, held_after),
         ):
-            if before is not None and not _holds(before, after, self.settings.tolerance):
+            if before is not None and not holds(before, after, self.settings.tolerance):
                 reason = f"the {name} went from {before:.6g} to {after:.6g}"
         if reason:
             return dataclasses.replace(unmoved, rolled_back=reason)
@@ -216,64 +187,3 @@ class Teleporter:
 
 class RankError(ValueError):
     """A batch is too large for the paper's actions."""
-
-
-class _Climb:
-    """Ascent in the group, where a step is halved until its effect is a gain."""
-
-    def __init__(
-        self, objective: Objective, sign: int, settings: Settings, guide: LossSurface | None
-    ) -> None:
-        self.objective, self.sign, self.settings = objective, sign, settings
-        self.weights = objective.surface.weights.astype(float)
-        self.elements = [action.identity() for action in objective.actions]
-        self.value, self.slope = objective.measure(self.weights, self.elements)
-        # Exact actions cannot change a loss, so only the others are checked at each step.
-        limits = [(objective.surface, 1e-4), (guide, settings.tolerance / 2)]
-        limits *= not all(action.exact for action in objective.actions)
-        self._limits = [(s, s.loss(self.weights), share) for s, share in limits if s is not None]
-
-    def run(self) -> None:
-        length = math.log(self.settings.max_condition) / 6
-        for _ in range(self.settings.ascent_steps):
-            if not np.isfinite(self.slope).all():
-                self.value = math.nan
-                return
-            ways = [
-                self.sign * self.objective.ascent(action, self.weights, self.slope)
-                for action in self.objective.actions
-            ]
-            steepest = max(np.linalg.norm(way, 2, axis=(1, 2)).max() for way in ways)
-            for _ in range(_HALVINGS if steepest > 1e-9 and length else 0):
-                if self._step([way * (length / steepest) for way in ways]):
-                    break
-                length /= 2
-            else:
-                return
-
-    def _step(self, ways: Sequence[np.ndarray]) -> bool:
-        from scipy.linalg import expm
-
-        weights, elements = self.weights.copy(), []
-        for action, old, way in zip(self.objective.actions, self.elements, ways, strict=True):
-            step = np.exp(way) if action.size == 1 else expm(way)
-            elements.append(_bounded(step @ old, self.settings.max_condition))
-            action.move(weights, elements[-1] @ np.linalg.inv(old))
-        if not all(_holds(loss, s.loss(weights), share) for s, loss, share in self._limits):
-            return False
-        value, slope = self.objective.measure(weights, elements)
-        if not 1e-6 * abs(self.value) < self.sign * (value - self.value) < math.inf:
-            return False
-        self.weights, self.elements, self.value, self.slope = weights, elements, value, slope
-        return True
-
-
-def _bounded(g: np.ndarray, condition: float) -> np.ndarray:
-    """The nearest blocks whose singular values lie within the root of `condition` of 1."""
-    left, values, right = np.linalg.svd(g)
-    values = np.clip(values, condition**-0.5, condition**0.5)
-    return np.asarray(left * values[:, None] @ right)
-
-
-def _holds(before: float, after: Any, share: float) -> bool:
-    return bool(abs(after - before) <= share * abs(before) + 1e-7)

@@ -7,7 +7,8 @@ from keras import layers, ops
 import kerasgraph as kg
 from kerasgraph.surface.batches import read_batches
 from kerasgraph.symmetry import objectives
-from kerasgraph.symmetry.teleporter import Settings, Teleporter
+from kerasgraph.symmetry.settings import Settings
+from kerasgraph.symmetry.teleporter import Teleporter
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(40, 12)).astype("float32"), RNG.normal(size=(40, 2)).astype("float32")
