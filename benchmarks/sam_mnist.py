@@ -28,7 +28,7 @@ def mnist_run(method, seed, epochs):
     import keras
 
     import kerasgraph as kg
-    from kerasgraph.runs.recipe import Recipe
+    from kerasgraph.runs.recipe import WRAPPERS, Recipe
 
     (x, y), test = digits()
     keras.utils.set_random_seed(seed)
@@ -42,7 +42,10 @@ def mnist_run(method, seed, epochs):
             keras.layers.Dense(10),
         ]
     )
-    optimizer = Recipe(method, learning_rate=3e-3, epochs=epochs).make_optimizer(len(x) // 50)
+    optimizer = Recipe("adamw", learning_rate=3e-3, epochs=epochs).make_optimizer(len(x) // 50)
+    if method != "adamw":
+        options = {"total_steps": epochs * len(x) // 50} if method == "aesam" else {}
+        optimizer = WRAPPERS[method](optimizer, **options)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(optimizer, loss, metrics=["accuracy"], jit_compile=kg.backend.SUPPORTS_XLA)
     history = model.fit(x, y, batch_size=50, epochs=epochs, verbose=0).history

@@ -22,8 +22,11 @@ RADII = [
 SCREEN = [("esol", 0), ("esol", 1), ("bace", 0), ("bbbp", 0)]
 FINALISTS = [None, ("follow", 0.02), ("follow", 0.05)]
 SETTINGS = [
+    ("sam", {"radius": ("constant", 0.05)}),
     *[("sam", {"radius": ("follow", rho)}) for rho in (0.005, 0.02)],
+    ("asam", {"radius": ("constant", 0.5)}),
     *[("asam", {"radius": ("follow", rho)}) for rho in (0.02, 0.1)],
+    ("looksam", {"radius": ("constant", 0.05), "alpha": 0.7}),
     *[("looksam", {"radius": ("follow", 0.005), "alpha": alpha}) for alpha in (0.03, 0.2)],
 ]
 

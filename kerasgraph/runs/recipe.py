@@ -18,12 +18,16 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "randomsam": optimizers.RandomSAM,
     "vasso": optimizers.VaSSO,
 }
+# The papers' settings are for images, and keep a graph transformer from learning. These were
+# chosen on validation scores; see docs/sam.md.
+_RADII = {"asam": 0.02, "graphsam": 0.02}
+_USUAL_RADIUS, _LOOKSAM_ALPHA = 0.005, 0.03
 OPTIMIZERS = ("adam", "adamw", *WRAPPERS)
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """How to train. A wrapper's inner optimizer is AdamW; `rho=None` is the wrapper's default."""
+    """How to train. A wrapper's inner optimizer is AdamW, and `rho` shrinks with its rate."""
 
     optimizer: str = "graphsam"
     learning_rate: float = 1e-3
@@ -63,9 +67,10 @@ class Recipe:
         inner = keras.optimizers.AdamW(rate, weight_decay=self.weight_decay)
         if self.optimizer == "adamw":
             return inner
-        options: dict[str, Any] = {} if self.rho is None else {"rho": self.rho}
-        if self.optimizer == "graphsam" and self.rho is not None:
-            options["rho"] = optimizers.schedules.FollowLearningRate(self.rho)
+        rho = _RADII.get(self.optimizer, _USUAL_RADIUS) if self.rho is None else self.rho
+        options: dict[str, Any] = {"rho": optimizers.schedules.FollowLearningRate(rho)}
+        if self.optimizer == "looksam":
+            options["alpha"] = _LOOKSAM_ALPHA
         if self.optimizer == "aesam":
             options["total_steps"] = steps
         return WRAPPERS[self.optimizer](inner, **options)
