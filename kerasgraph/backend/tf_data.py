@@ -1,20 +1,22 @@
 """Running host-side preprocessing inside a `tf.data` pipeline, on any backend."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 
 def is_symbolic(inputs: Any) -> bool:
-    return any(map(tf.is_symbolic_tensor, keras.tree.flatten(inputs)))
+    tf = sys.modules.get("tensorflow")
+    return tf is not None and any(map(tf.is_symbolic_tensor, keras.tree.flatten(inputs)))
 
 
 def on_host(
     function: Callable[[Any], dict[str, Any]], inputs: Any, specs: dict[str, tuple[Any, str]]
 ) -> dict[str, Any]:
     """`function(inputs)` on NumPy arrays. `specs` has each result's shape and dtype."""
+    import tensorflow as tf
 
     def flat(*arrays: Any) -> list[Any]:
         results = function(keras.tree.pack_sequence_as(inputs, arrays))
