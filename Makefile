@@ -12,13 +12,13 @@ PYTEST := MPLBACKEND=agg $(TEST)/bin/python -m pytest -q -n $(WORKERS) --dist wo
 demo: $(DEMO)/installed
 	$(DEMO)/bin/kerasgraph demo
 
-# Everything but the slow tests, on TensorFlow.
+# All but the slow tests and those that need torch, on TensorFlow.
 test: $(TEST)/installed
-	KERAS_BACKEND=tensorflow $(PYTEST) -m "not full and not peer"
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "not (full or peer or slow)"
 
-# The tests that depend on the backend, on JAX and torch, and those that need torch as an oracle.
+# The rest on TensorFlow, then the tests that depend on the backend on JAX and torch.
 test-backends: $(TEST)/installed-backends
-	KERAS_BACKEND=tensorflow $(PYTEST) -m "peer and not full"
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "(peer or slow) and not full"
 	KERAS_BACKEND=jax $(PYTEST) -m "contract and not full"
 	KERAS_BACKEND=torch $(PYTEST) -m "contract and not full"
 

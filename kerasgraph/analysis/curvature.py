@@ -29,7 +29,7 @@ def average_sharpness(
         directions: How many to draw. Each is followed both ways.
 
     Example:
-        >>> import keras
+        >>> import keras, numpy as np
         >>> model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False)])
         >>> model.compile(loss="mse")
         >>> round(average_sharpness(model, np.ones((1, 1)), np.zeros((1, 1)), radii=[0.5]), 4)
@@ -61,7 +61,7 @@ def curvature(
         curves: How many to draw.
 
     Example:
-        >>> import keras
+        >>> import keras, numpy as np
         >>> dense = [keras.layers.Dense(1, use_bias=False, kernel_initializer="ones") for _ in "ab"]
         >>> model = keras.Sequential([keras.Input((1,)), *dense])
         >>> model.compile(loss="mse")

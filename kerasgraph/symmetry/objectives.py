@@ -51,7 +51,7 @@ class GradientNorm(Objective):
 
 class Sharpness(Objective):
     def measure(self, weights: np.ndarray, elements: Sequence[np.ndarray]) -> Measured:
-        return mean_rise(self.surface, weights, None, 12, self.seed)
+        return mean_rise(self.surface, weights, None, 36, self.seed)
 
 
 class Curvature(Objective):

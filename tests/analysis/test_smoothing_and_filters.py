@@ -28,6 +28,7 @@ def test_over_smoothing_against_numpy_without_padding():
     assert_close(analysis.singular_values(model, TEXTS)[-1, :3], expected, 1e-4)
 
 
+@pytest.mark.slow
 def test_other_models_and_the_plots():
     albert = kg.hub.AlbertBackbone.from_preset("albert_base_v2", False, hidden_dim=12, num_layers=3)
     for model, x, depth in [

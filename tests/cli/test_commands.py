@@ -187,6 +187,7 @@ def test_bad_input_gives_a_message_and_writes_nothing(table, tmp_path, options, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_model(table, tiny, tmp_path):
     def arguments(name):
         options = ["--epochs", 20, "--patience", 20, "--batch-size", 3]

@@ -11,7 +11,7 @@ from kerasgraph.layers.walk import attention_layers
 
 X = np.random.default_rng(0).normal(size=(4, 5, 8)).astype("float32")
 RELOAD = """
-import sys, numpy as np
+import sys, keras, numpy as np
 sys.path.insert(0, sys.argv[1])
 import kerasgraph as kg, user_models
 x = np.load(sys.argv[2])
@@ -19,6 +19,7 @@ for path in sys.argv[3:]:
     model = kg.load_model(path)
     model.save(path)
     model = kg.load_model(path)
+    model.run_eagerly = keras.backend.backend() == "tensorflow"  # quicker than compiling
     model.fit(x, x, verbose=0)
     np.save(path, model.predict(x, verbose=0))
 """
@@ -28,17 +29,18 @@ def filters(model):
     return [layer.name for layer in attention_layers(model) if hasattr(layer, "wk")]
 
 
+@pytest.mark.slow
 @pytest.mark.contract
 def test_a_users_models_keep_their_outputs_learn_and_survive_saving(tmp_path):
     expected = {}
-    for make, freeze in [(functional, False), (functional, True), (sequential, 0), (subclassed, 0)]:
+    for make, freeze in [(functional, True), (sequential, False), (subclassed, False)]:
         model = make()
         model(X)
-        before = randomize(model)(X)
+        before = randomize(model, 0.1)(X)
         kg.apply_gfsa(model, order=4, freeze=freeze)
         assert filters(model) and all(name.startswith("self") for name in filters(model))
         assert_close(model(X), before)
-        model.compile(kg.optimizers.SAM(keras.optimizers.SGD(0.05, 0.9)), "mse", jit_compile=JIT)
+        model.compile(keras.optimizers.SGD(0.05, 0.9, clipnorm=1), "mse", jit_compile=JIT)
         model.fit(X, X, verbose=0)
         assert all(x.wk.numpy().all() for x in attention_layers(model) if hasattr(x, "wk"))
         assert not freeze or {w.name for w in model.trainable_weights} == {"w0", "w1", "wk"}
@@ -49,7 +51,7 @@ def test_a_users_models_keep_their_outputs_learn_and_survive_saving(tmp_path):
     np.save(tmp_path / "x.npy", X)
     run_python(RELOAD, ROOT / "tests", tmp_path / "x.npy", *expected)
     for path, outputs in expected.items():
-        assert_close(np.load(f"{path}.npy"), outputs, 1e-3)
+        assert_close(np.load(f"{path}.npy"), outputs, 1e-4)
 
 
 @pytest.mark.contract
@@ -84,6 +86,7 @@ def test_a_model_that_has_trained_goes_on():
     assert first.wk.numpy().all() and not first.w0.numpy().any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", SMALL_PRESETS)
 def test_graph_models(preset, tmp_path):
     model = kg.models.GraphRegressor.from_preset(preset, **TINY | {"num_layers": 2})

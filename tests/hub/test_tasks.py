@@ -11,6 +11,7 @@ from PIL import Image
 import kerasgraph as kg
 from kerasgraph.layers.walk import attention_layers
 
+pytestmark = pytest.mark.slow
 LABELS = [0, 1, 1, 0, 1, 0]
 TASKS = {
     "TextClassifier": (text_classifier, (TEXTS, TEXTS[::-1]), LABELS),

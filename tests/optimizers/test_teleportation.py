@@ -10,7 +10,7 @@ from keras.optimizers import SGD, Adagrad, Adam, RMSprop
 import kerasgraph as kg
 from kerasgraph.optimizers import SAM, GraphSAM, Teleportation
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.slow]
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(24, 5)).astype("float32"), RNG.normal(size=(24, 1)).astype("float32")
 

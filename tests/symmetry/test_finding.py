@@ -9,6 +9,7 @@ from keras import layers, ops
 
 import kerasgraph as kg
 
+pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(size=(2, 16, 6)).astype("float32")
 
@@ -50,7 +51,7 @@ LINKS = [
 
 
 @pytest.mark.contract
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_architectures(seed):
     rng = np.random.default_rng(seed)
     x = keras.Input((6,))

@@ -143,6 +143,7 @@ def test_average_sharpness_of_a_quadratic():
     assert found == pytest.approx(4 * np.mean(X**2), rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["exact", "g1"])
 @pytest.mark.parametrize("measure", ["sharpness", "curvature"])
 @pytest.mark.parametrize(("verb", "sign"), [("raise", 1), ("lower", -1)])
