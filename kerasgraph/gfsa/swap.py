@@ -40,10 +40,8 @@ def options_of(layer: keras.Layer) -> dict[str, Any] | None:
 
 
 def freeze_around_filters(layer: keras.Layer) -> None:
-    if not any(map(options_of, attention_layers(layer))):
-        layer.trainable = False
-        return
-    layer.trainable = True
+    # Every layer is visited: on TensorFlow, an unchanged `trainable` does not reach the inner ones.
+    layer.trainable = any(map(options_of, attention_layers(layer)))
     for weight in private.own_weights(layer):
         weight.trainable = weight.name in getattr(layer, "learn", ())
     for child in private.children(layer):
