@@ -107,17 +107,13 @@ class Step:
                 y_pred = private.call_model(model, x)
                 loss = private.compute_loss(model, x, y, y_pred, sample_weight)
             assigned.extend(scope.assigned.values())
-            masks = [private.get_mask(output) for output in keras.tree.flatten(y_pred)]
-            extras = (loss, y_pred, masks, [scope.get_current_value(v) for v in assigned])
+            extras = (loss, y_pred, [scope.get_current_value(v) for v in assigned])
             return loss * ops.cast(self._scale, loss.dtype), extras
 
         with self._one_pass(keep):
             grads, extras = backend.gradients(loss_at, self._variables, values)
         if keep:
-            loss, y_pred, masks, new_values = extras
-            for output, mask in zip(keras.tree.flatten(y_pred), masks, strict=True):
-                if mask is not None:
-                    private.set_mask(output, mask)
+            loss, y_pred, new_values = extras
             self.result = loss, y_pred
             self.model_updates = list(zip(assigned, new_values, strict=True))
             self._used = [grad is not None for grad in grads]
