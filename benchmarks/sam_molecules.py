@@ -131,7 +131,7 @@ def screen(arguments):
 def compare(arguments):
     jobs = [
         {"dataset": dataset, "split": split, "method": method, "epochs": arguments.epochs}
-        for split in range(3)
+        for split in range(arguments.splits)
         for dataset in DATASETS
         for method in common.SAM_METHODS
     ]
@@ -155,6 +155,7 @@ if __name__ == "__main__":
     parser = common.parser(__doc__)
     parser.add_argument("command", choices=["tune", "screen", "compare"])
     parser.add_argument("--epochs", type=int, help="40 to tune, and otherwise 15")
+    parser.add_argument("--splits", type=int, default=3, help="how many of them to compare on")
     options = parser.parse_args()
     options.epochs = options.epochs or (40 if options.command == "tune" else 15)
     {"tune": tune, "screen": screen, "compare": compare}[options.command](options)

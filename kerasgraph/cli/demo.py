@@ -15,7 +15,7 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(help="The folder for the run. By default a new kerasgraph-demo.")
     ] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to run.")] = None,
+    epochs: Annotated[int, typer.Option(min=1, help="The most epochs to run.")] = 30,
 ) -> None:
     """Train with GraphSAM on 1,017 measured compounds that come with RDKit. Needs no network."""
     if out is None:

@@ -62,6 +62,7 @@ def test_a_landscape_of_a_quadratic(dimensions):
 
 
 @pytest.mark.parametrize("preset", SMALL_PRESETS)
+@pytest.mark.slow
 def test_the_surface_of_a_graph_task(preset):
     data = kg.data.from_smiles(MOLECULES, np.arange(12) % 2, batch_size=5)
     model = randomize(kg.models.GraphClassifier.from_preset(preset, **TINY), 0.1)

@@ -133,6 +133,7 @@ def test_nothing_is_overwritten_unless_asked(awkward_run, tiny):
     assert data.read_text() == AWKWARD and (folder / "run/model.keras").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_regression_stops_early_and_keeps_the_best_epoch(table, tiny, tmp_path):
     options = ["--epochs", 60, "--patience", 2, "--learning-rate", 0.05, "--optimizer", "AdamW"]
     run("train", table, "--out", tmp_path / "run", "--split-column", "part", *tiny, *options)
@@ -148,6 +149,7 @@ def test_regression_stops_early_and_keeps_the_best_epoch(table, tiny, tmp_path):
     assert_close(metrics["test"]["rmse"], np.sqrt(np.mean(errors**2)), 1e-4)
 
 
+@pytest.mark.slow
 def test_named_classes(table, tiny, tmp_path):
     run(
         "train",

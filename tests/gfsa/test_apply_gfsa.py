@@ -105,6 +105,7 @@ def test_graph_models(preset, tmp_path):
         assert_close(each.predict(MOLECULES, verbose=0), after)
 
 
+@pytest.mark.slow
 def test_keras_hubs_own_models(tmp_path):
     import keras_hub
 

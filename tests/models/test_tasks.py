@@ -26,6 +26,7 @@ def graph_sam(rate=1e-2):
 
 
 @pytest.mark.parametrize("preset", SMALL_PRESETS)
+@pytest.mark.slow
 def test_a_regressor_learns_in_the_users_units(preset):
     labels = np.stack([1000 + 100 * OXYGENS, OXYGENS / 1000], 1)
     labels[0, 1] = np.nan
@@ -65,6 +66,7 @@ def test_padding_enters_no_keras_loss_or_metric():
         assert_close(logs, expected, 1e-4)
 
 
+@pytest.mark.slow
 def test_multi_class_on_graphs_that_are_not_molecules():
     data = kg.data.GraphDataset([chain(3 + i % 4, i % 3) for i in range(24)], np.arange(24) % 3, 8)
     model = GraphClassifier.from_preset("gradformer_small", num_classes=3, **TINY, **data.schema)
@@ -79,6 +81,7 @@ def test_multi_class_on_graphs_that_are_not_molecules():
     ("preset", "options"),
     [("graphormer_small", {"gfsa": True}), ("gradformer_molhiv", {"random_walk_dim": 4})],
 )
+@pytest.mark.slow
 def test_awkward_batches_give_finite_weights(preset, options):
     # No bond anywhere, a task with one class, and batches without any label.
     smiles = ["C", "[Na+].[Cl-]", "[Zn+2]", "O"]

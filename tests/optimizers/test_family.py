@@ -203,6 +203,7 @@ def test_mixed_precision_follows_float32(method, policy):
 
 
 @each_method
+@pytest.mark.slow
 def test_callbacks(method, tmp_path):
     def train(*extra):
         model = small_model(method(Adam(0.05), rho=kg.optimizers.schedules.StepDecay(0.5)))
@@ -239,6 +240,7 @@ for path in sys.argv[2:]:
 """
 
 
+@pytest.mark.slow
 def test_an_epoch_then_another_in_a_new_process_equals_two(tmp_path):
     np.savez(tmp_path / "data.npz", x=X, y=Y)
     expected = []
