@@ -10,9 +10,7 @@ from typing import Any
 import keras
 
 from kerasgraph.files import PathLike
-from kerasgraph.presets.preset import HUB_BACKBONES
-
-_HUB_CLASSES = (*HUB_BACKBONES, "CausalLM", "ImageClassifier", "TextClassifier")
+from kerasgraph.presets.preset import HUB_TASKS
 
 
 def load_model(path: PathLike, custom_objects: Any = None, compile: bool = True) -> Any:
@@ -61,5 +59,5 @@ def _register_stand_in(name: str) -> None:
     keras.saving.register_keras_serializable("kerasgraph")(type(name, (), methods))
 
 
-for _name in _HUB_CLASSES:
+for _name in {*HUB_TASKS, *HUB_TASKS.values()}:
     _register_stand_in(_name)

@@ -14,20 +14,13 @@ from kerasgraph.layers.gfsa_options import choose_layers
 from kerasgraph.layers.graph_filter_attention import COEFFICIENTS
 from kerasgraph.layers.walk import attention_layers
 from kerasgraph.models.graph_model import plain
+from kerasgraph.presets.preset import HUB_TASKS
 
 MODEL_VERSION = 1
-_TASKS = {
-    "AlbertBackbone": "TextClassifier",
-    "BertBackbone": "TextClassifier",
-    "RobertaBackbone": "TextClassifier",
-    "DeiTBackbone": "ImageClassifier",
-    "ViTBackbone": "ImageClassifier",
-    "GPT2Backbone": "CausalLM",
-}
 
 
 def backbones_of(task: str) -> list[str]:
-    return [backbone for backbone, name in _TASKS.items() if name == task]
+    return [backbone for backbone, name in HUB_TASKS.items() if name == task]
 
 
 def open_preset(preset: PathLike, backbones: Sequence[str], wanted: str) -> presets.Preset:
@@ -35,7 +28,7 @@ def open_preset(preset: PathLike, backbones: Sequence[str], wanted: str) -> pres
     found = presets.find_preset(preset)
     name = found.config["backbone"].get("class")
     if name not in backbones:
-        task = f"kerasgraph.hub.{_TASKS[name]}" if name in _TASKS else "kerasgraph.models"
+        task = f"kerasgraph.hub.{HUB_TASKS[name]}" if name in HUB_TASKS else "kerasgraph.models"
         raise ValueError(f"{preset} holds a {name}, which {wanted} cannot load. Use {task}.")
     return found
 

@@ -18,9 +18,15 @@ from kerasgraph.presets.weights import read_checkpoint, read_safetensors
 PRESET_VERSION = 1
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
-HUB_BACKBONES = tuple(
-    f"{name}Backbone" for name in ("Albert", "Bert", "DeiT", "GPT2", "Roberta", "ViT")
-)
+#: Each backbone of `kerasgraph.hub`, and the task that takes it.
+HUB_TASKS = {
+    "AlbertBackbone": "TextClassifier",
+    "BertBackbone": "TextClassifier",
+    "RobertaBackbone": "TextClassifier",
+    "DeiTBackbone": "ImageClassifier",
+    "ViTBackbone": "ImageClassifier",
+    "GPT2Backbone": "CausalLM",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Preset:
     @property
     def task_module(self) -> str:
         """Whose tasks load it: `"models"` for a graph model, and otherwise `"hub"`."""
-        return "hub" if self.config["backbone"].get("class") in HUB_BACKBONES else "models"
+        return "hub" if self.config["backbone"].get("class") in HUB_TASKS else "models"
 
     @property
     def upstream(self) -> str | None:
