@@ -16,6 +16,7 @@ Each backend's module has the same functions:
 - `repeatable_passes(model)`: a function from `keep` to a context for one pass, for state
   that Keras does not track. Each pass draws the same random numbers, and one that is not
   kept leaves no trace.
+- `seed_untracked(seed)`: seed the random numbers whose state is in no Keras variable.
 - `guard(model, train_function)`: keep the model usable if a step raises.
 - `sum_over_replicas(tensor)`, `num_replicas()`: for devices that each run the step.
 - `batch_divisor()`: the number of parts into which a batch is split.
@@ -40,6 +41,7 @@ jit = _module.jit
 run_step = _module.run_step
 apply_gradients = _module.apply_gradients
 repeatable_passes = _module.repeatable_passes
+seed_untracked = _module.seed_untracked
 guard = _module.guard
 sum_over_replicas = _module.sum_over_replicas
 num_replicas = _module.num_replicas

@@ -61,6 +61,10 @@ def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
     return lambda keep: contextlib.nullcontext()
 
 
+def seed_untracked(seed: int) -> None:
+    """All of a layer's random state is in its variables."""
+
+
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
     # `fit` empties the variables while it holds their values, and on an error
     # restores only what a finished step has returned.

@@ -58,6 +58,10 @@ def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
     return lambda keep: contextlib.nullcontext()
 
 
+def seed_untracked(seed: int) -> None:
+    """All of a layer's random state is in its variables."""
+
+
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
     return train_function
 

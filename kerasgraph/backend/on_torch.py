@@ -97,6 +97,10 @@ def repeatable_passes(model: keras.Model) -> Callable[[bool], Any]:
     return one_pass
 
 
+def seed_untracked(seed: int) -> None:
+    torch.manual_seed(seed)
+
+
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
     return train_function
 

@@ -11,6 +11,7 @@ import numpy as np
 
 import kerasgraph
 from kerasgraph import backend, losses, models, presets
+from kerasgraph.callbacks import SeedEachEpoch
 from kerasgraph.data.dataset import require_valid
 from kerasgraph.data.table import write_table
 from kerasgraph.files import atomic_path, read_json, write_json
@@ -103,7 +104,7 @@ def train(
             parts["train"],
             epochs=recipe.epochs,
             initial_epoch=len(monitor.history),
-            callbacks=[monitor, display.progress_bars()],
+            callbacks=[SeedEachEpoch(settings.seed), monitor, display.progress_bars()],
             verbose=0,
         )
     model.set_weights(monitor.best_weights)
