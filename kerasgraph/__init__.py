@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from kerasgraph import analysis, data, layers, losses, metrics, models, optimizers
+from kerasgraph import analysis, data, layers, losses, metrics, models, optimizers, search
 from kerasgraph.gfsa import apply_gfsa, freeze_except_gfsa
 from kerasgraph.presets import list_presets
 from kerasgraph.saving import load_model
@@ -24,6 +24,7 @@ __all__ = [
     "metrics",
     "models",
     "optimizers",
+    "search",
     "teleport",
 ]
 

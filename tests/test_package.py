@@ -62,7 +62,8 @@ def test_private_keras_names_are_still_there():
 
 
 @pytest.mark.parametrize(
-    "name", ["analysis", "data", "hub", "layers", "losses", "metrics", "models", "optimizers"]
+    "name",
+    ["analysis", "data", "hub", "layers", "losses", "metrics", "models", "optimizers", "search"],
 )
 def test_public_names_are_documented(name):
     module = getattr(kg, name)

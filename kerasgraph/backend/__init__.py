@@ -11,6 +11,8 @@ Each backend's module has the same functions:
 - `jit(function)`: the function compiled by XLA, where the backend has it.
 - `run_step(model, step, *args)`: run `step(data)`, which assigns to variables, as
   that backend's `train_step(*args)`.
+- `extend_step(model, result, step, data)`: what `train_step` returns, given the `result` of
+  the usual step, if `step(data)` then assigns to variables and returns more logs.
 - `apply_gradients(optimizer, gradients, variables, when)`: an optimizer's update,
   skipped where `when` is a false scalar.
 - `repeatable_passes(model)`: a function from `keep` to a context for one pass, for state
@@ -39,6 +41,7 @@ gradients = _module.gradients
 value_and_gradient = _module.value_and_gradient
 jit = _module.jit
 run_step = _module.run_step
+extend_step = _module.extend_step
 apply_gradients = _module.apply_gradients
 repeatable_passes = _module.repeatable_passes
 seed_untracked = _module.seed_untracked

@@ -47,6 +47,11 @@ def run_step(model: keras.Model, step: Callable[[Any], Any], state: Any, data: A
     return logs, tuple([scope.get_current_value(v) for v in variables] for variables in groups)
 
 
+def extend_step(model: keras.Model, result: Any, step: Callable[[Any], Any], data: Any) -> Any:
+    logs, state = run_step(model, step, result[1], data)
+    return {**result[0], **logs}, state
+
+
 def apply_gradients(
     optimizer: keras.Optimizer, grads: list[Any], variables: Sequence[Any], when: Any = None
 ) -> None:

@@ -62,6 +62,11 @@ def run_step(model: keras.Model, step: Callable[[Any], Any], data: Any) -> Any:
         return step(data)
 
 
+def extend_step(model: keras.Model, result: Any, step: Callable[[Any], Any], data: Any) -> Any:
+    with torch.no_grad():
+        return {**result, **step(data)}
+
+
 def apply_gradients(
     optimizer: keras.Optimizer, grads: list[Any], variables: Sequence[Any], when: Any = None
 ) -> None:

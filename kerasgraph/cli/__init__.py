@@ -2,15 +2,22 @@
 
 import typer
 
-from kerasgraph.cli import check, demo, predict, presets, train
+from kerasgraph.cli import check, demo, predict, presets, search, train
 from kerasgraph.cli.common import Command
 
 app = typer.Typer(
     name="kerasgraph",
-    help="Train graph transformers on a table of molecules, and predict with them.",
+    help="Train graph transformers on molecules, or search for a network for one large graph.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _command in (demo.demo, presets.presets, check.check, train.train, predict.predict):
+for _command in (
+    demo.demo,
+    presets.presets,
+    check.check,
+    train.train,
+    predict.predict,
+    search.search,
+):
     app.command(cls=Command)(_command)

@@ -7,6 +7,10 @@ from kerasgraph.data.dataset import GraphDataset, InvalidRowsWarning, from_smile
 from kerasgraph.data.featurizer import InvalidMoleculeError, MoleculeFeaturizer
 from kerasgraph.data.graph import MAX_NODES, Graph
 from kerasgraph.data.molecule_table import read_csv
+from kerasgraph.data.node_adapters import node_graph_from_pyg, node_graph_from_spektral
+from kerasgraph.data.node_benchmarks import read_coauthor, read_planetoid
+from kerasgraph.data.node_graph import NodeGraph
+from kerasgraph.data.node_table import read_node_csv
 from kerasgraph.data.splits import random_split, scaffold_split
 from kerasgraph.data.structure import UNREACHABLE, degrees, path_edges, random_walk, shortest_paths
 from kerasgraph.data.tu import read_tu
@@ -21,14 +25,20 @@ __all__ = [
     "InvalidMoleculeError",
     "InvalidRowsWarning",
     "MoleculeFeaturizer",
+    "NodeGraph",
     "degrees",
     "from_smiles",
     "list_datasets",
     "load",
+    "node_graph_from_pyg",
+    "node_graph_from_spektral",
     "path_edges",
     "random_split",
     "random_walk",
+    "read_coauthor",
     "read_csv",
+    "read_node_csv",
+    "read_planetoid",
     "read_tu",
     "scaffold_split",
     "shortest_paths",

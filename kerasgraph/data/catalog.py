@@ -11,14 +11,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kerasgraph.data.dataset import GraphDataset
 from kerasgraph.data.molecule_table import find_smiles, read_csv
+from kerasgraph.data.node_benchmarks import (
+    PLANETOID_PARTS,
+    read_coauthor,
+    read_planetoid_file,
+    read_planetoid_files,
+)
+from kerasgraph.data.node_graph import NodeGraph
 from kerasgraph.data.table import read_table
 from kerasgraph.data.tu import read_tu
 from kerasgraph.files import atomic_path
 
 MOLECULENET_URL = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
+COAUTHOR_URL = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
 
 
 class MoleculeSet(NamedTuple):
@@ -41,27 +49,46 @@ MOLECULENET = {
     "tox21": MoleculeSet("tox21.csv", None, gzipped=True),
 }
 TU_SETS = ("COLLAB", "ENZYMES", "IMDB-BINARY", "IMDB-MULTI", "MUTAG", "NCI1", "NCI109", "PROTEINS")
+COAUTHOR = {"cs": "ms_academic_cs.npz", "physics": "ms_academic_phy.npz"}
+NODE_GRAPHS = ("cora", "citeseer", "pubmed", *COAUTHOR)
 _ALIASES = {"delaney": "esol", "lipo": "lipophilicity"}
 
 
-def load(name: str, batch_size: int = 32, **options: Any) -> GraphDataset:
-    """Load a MoleculeNet or TU dataset, downloading it the first time.
+def load(name: str, batch_size: int = 32, **options: Any) -> Any:
+    """Load a public dataset, downloading it the first time.
 
+    A MoleculeNet or TU set is a `GraphDataset`, and a Planetoid or Coauthor graph a `NodeGraph`.
     The folder named by `KERASGRAPH_DATA` is searched first, then the user's cache folder.
 
     Args:
         name: One of `list_datasets()`, in any letter case, or `"tu/NAME"` for any
             other TU classification set.
         batch_size: The mean number of graphs in a batch.
-        **options: `featurizer` for molecules; `use_attributes` for TU sets.
+        **options: `featurizer` for molecules; `use_attributes` for TU sets; `seed` for
+            the split of a Coauthor graph.
 
     Example:
         >>> esol = load("esol")  # doctest: +SKIP
     """
+    if name.lower() in NODE_GRAPHS:
+        return load_node_graph(name, **options)
     path, entry = locate(name)
     if entry is None:
         return read_tu(path, batch_size, **options)
     return read_csv(path, entry.smiles_column, entry.targets, batch_size, **options)
+
+
+def load_node_graph(name: str, seed: int = 0) -> NodeGraph:
+    name = name.lower()
+    if name not in NODE_GRAPHS:
+        raise ValueError(f"Unknown graph {name!r}. Known: {', '.join(NODE_GRAPHS)}.")
+    if name in COAUTHOR:
+        file = COAUTHOR[name]
+        path = _fetch(Path("coauthor", file), f"{COAUTHOR_URL}/{file}", _unpack_coauthor)
+        return read_coauthor(path, seed)
+    files = [f"ind.{name}.{part}" for part in PLANETOID_PARTS]
+    paths = [_fetch(Path("planetoid", f), f"{PLANETOID_URL}/{f}", _unpack_planetoid) for f in files]
+    return read_planetoid_files(paths)
 
 
 def list_datasets() -> list[str]:
@@ -71,7 +98,7 @@ def list_datasets() -> list[str]:
         >>> list_datasets()[:2]
         ['bace', 'bbbp']
     """
-    return [*MOLECULENET, *TU_SETS]
+    return [*MOLECULENET, *TU_SETS, *NODE_GRAPHS]
 
 
 def is_dataset_name(name: str) -> bool:
@@ -137,6 +164,14 @@ def _table_unpacker(entry: MoleculeSet) -> Callable[[Path, Path], None]:
         find_smiles(read_table(target), entry.smiles_column)  # not an error page
 
     return unpack
+
+
+def _unpack_planetoid(download: Path, target: Path) -> None:
+    read_planetoid_file(Path(shutil.copyfile(download, target)))  # not an error page
+
+
+def _unpack_coauthor(download: Path, target: Path) -> None:
+    read_coauthor(shutil.copyfile(download, target))
 
 
 def _unpack_tu(download: Path, target: Path) -> None:

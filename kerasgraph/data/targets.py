@@ -52,7 +52,7 @@ def looks_like_target(table: Table, position: int) -> bool:
     name = table.header[position]
     if _IDENTIFIER.fullmatch(name) or re.search(r"[a-z]I[Dd]$", name):
         return False
-    cells = [cell for cell in _normalise(table.column(position)) if cell is not None]
+    cells = [cell for cell in present_cells(table, position) if cell is not None]
     if not cells:
         return False
     if len(cells) >= 10 and cells in (
@@ -65,7 +65,7 @@ def looks_like_target(table: Table, position: int) -> bool:
 def read_target(table: Table, position: int) -> Target:
     """Parse numbers, yes/no words or class names; anything unclear is an error."""
     name = table.header[position]
-    cells = _normalise(table.column(position))
+    cells = present_cells(table, position)
     present = [cell for cell in cells if cell is not None]
     words = _yes_no(present)
     if words is not None:
@@ -83,7 +83,9 @@ def read_target(table: Table, position: int) -> Target:
     return Target(name, np.array(values, float), classes)
 
 
-def _normalise(cells: list[str]) -> list[str | None]:
+def present_cells(table: Table, position: int) -> list[str | None]:
+    """A column, with `None` for each way of writing a missing value."""
+    cells = table.column(position)
     return [None if cell.casefold() in _MISSING else cell.replace("−", "-") for cell in cells]
 
 

@@ -17,6 +17,8 @@ RUN_VERSION = 1
 class RunFolder:
     """`run.json` is written first and `metrics.json` last; a checkpoint exists in between."""
 
+    remedy = "Choose another --out, continue the run with --resume, or replace it with --overwrite."
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self.record = self.path / "run.json"
@@ -38,10 +40,7 @@ class RunFolder:
             raise FileExistsError(f"{self.path} is a file. --out names a folder.")
         taken = [file.name for file in self.files if file.exists()]
         if taken and not overwrite and not (resume and self.record.exists()):
-            raise FileExistsError(
-                f"{self.path} holds an earlier run ({taken[0]}). Choose another --out, continue "
-                "the run with --resume, or replace it with --overwrite."
-            )
+            raise FileExistsError(f"{self.path} holds an earlier run ({taken[0]}). {self.remedy}")
 
     def read_record(self) -> dict[str, Any]:
         record = read_json(self.record)
@@ -51,7 +50,10 @@ class RunFolder:
     def start(self, record: dict[str, Any], resume: bool) -> None:
         """Begin a run, or check that this is the run to resume."""
         if resume and self.record.exists():
-            before = self.read_record()["settings"]
+            earlier = self.read_record()
+            if earlier.get("command") != record.get("command"):
+                raise ValueError(f"Cannot resume {self.path}: another command wrote it.")
+            before = earlier["settings"]
             for name, value in json.loads(json.dumps(record["settings"])).items():
                 if before.get(name, value) != value:
                     raise ValueError(

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kerasgraph.data.node_graph import PARTS, part_name
 from kerasgraph.data.splits import TooFewScaffoldsError, random_rows, scaffold_rows
 from kerasgraph.data.targets import MAX_CLASSES
 from kerasgraph.runs.source import Source
 
-PARTS = ("train", "val", "test")
 _FRACTIONS = (0.8, 0.1, 0.1)
-_PART_NAMES = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 
 def settle_kind(source: Source, task: str | None) -> str:
@@ -78,7 +77,7 @@ def split_rows(
 def _column_rows(source: Source, column: str) -> dict[str, np.ndarray]:
     table, valid = source.table, source.dataset.valid_rows
     cells = table.column(table.find(column))
-    parts = np.array([_PART_NAMES.get(cell.lower(), cell.lower()) for cell in cells])
+    parts = np.array([part_name(cell) for cell in cells])
     for row in valid:
         if parts[row] not in PARTS:
             raise ValueError(

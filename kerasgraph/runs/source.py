@@ -34,6 +34,8 @@ def open_source(
     """Read DATA. `smiles_hint` names the SMILES column only if the table has such a column."""
     path = Path(data)
     if not path.is_file():
+        if data.lower() in catalog.NODE_GRAPHS:
+            raise ValueError(f"{data} is one graph with labelled nodes. Use `kerasgraph search`.")
         if not catalog.is_dataset_name(data):
             raise FileNotFoundError(
                 f"{data} is neither a file nor a dataset's name. The names are: "

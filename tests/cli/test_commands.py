@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import subprocess
@@ -6,11 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from cli_helpers import read, run
 from helpers import MOLECULES, TINY, assert_close
-from typer.testing import CliRunner
 
 import kerasgraph as kg
-from kerasgraph.cli import app
 
 pytestmark = pytest.mark.contract
 
@@ -20,16 +18,6 @@ AWKWARD = "name,smiles,active,toxic\n" + "".join(
         [("=1+1", "CCN"), ("unclosed", "C1CC("), ("empty", ""), *[("x", s) for s in MOLECULES]]
     )
 )
-
-
-def run(*arguments, fails=False):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert (result.exit_code != 0) == fails, result.output
-    return result.output
-
-
-def read(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 @pytest.fixture(scope="module")

@@ -29,13 +29,13 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture
 def upstream(tmp_path, monkeypatch):
-    """A folder that stands in for both hosts. Downloads land in `tmp_path / "cache"`."""
+    """A folder that stands in for all hosts. Downloads land in `tmp_path / "cache"`."""
     (tmp_path / "upstream").mkdir()
     monkeypatch.delenv("KERASGRAPH_DATA", raising=False)
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
     with serve(Handler, directory=tmp_path / "upstream") as address:
-        monkeypatch.setattr(catalog, "MOLECULENET_URL", address)
-        monkeypatch.setattr(catalog, "TU_URL", address)
+        for host in ("MOLECULENET", "TU", "PLANETOID", "COAUTHOR"):
+            monkeypatch.setattr(catalog, f"{host}_URL", address)
         yield tmp_path / "upstream"
 
 
@@ -123,3 +123,14 @@ def test_tu_sets(shared, name, graphs, nodes, edges):
     assert data.num_graphs == graphs and set(data.labels.ravel()) == {0, 1}
     assert sum(graph.num_nodes for graph in data.graphs) == nodes
     assert sum(graph.num_edges for graph in data.graphs) == 2 * edges
+
+
+def test_node_graphs_download_and_an_error_page_is_not_kept(shared, upstream, tmp_path):
+    for name, file in (("pubmed", "ind.pubmed.y"), ("cs", "ms_academic_cs.npz")):
+        (upstream / file).write_text("<html>\nSign in\n</html>")
+        with pytest.raises(OSError, match="Could not download"):
+            kg.data.load(name)
+    assert not list((tmp_path / "cache").glob("*/*"))
+    for path in (shared / "data/planetoid").glob("ind.cora.*"):
+        (upstream / path.name.replace("cora", "pubmed")).write_bytes(path.read_bytes())
+    assert kg.data.load("pubmed").num_nodes == 2708
