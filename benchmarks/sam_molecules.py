@@ -22,6 +22,7 @@ RADII = [
 SCREEN = [("esol", 0), ("esol", 1), ("bace", 0), ("bbbp", 0)]
 FINALISTS = [None, ("follow", 0.02), ("follow", 0.05)]
 SETTINGS = [
+    ("adamw", {}),
     ("sam", {"radius": ("constant", 0.05)}),
     *[("sam", {"radius": ("follow", rho)}) for rho in (0.005, 0.02)],
     ("asam", {"radius": ("constant", 0.5)}),
