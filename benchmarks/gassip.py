@@ -1,6 +1,6 @@
 """GASSIP and its baselines on the citation graphs.
 
-python benchmarks/gassip.py tune      settings of the search, by validation accuracy
+python benchmarks/gassip.py tune      settings of the search on Cora, by validation accuracy
 python benchmarks/gassip.py compare   Cora and CiteSeer: one search, ten retraining seeds
 python benchmarks/gassip.py noise     Cora with 20% random edges added
 python benchmarks/gassip.py physics   one search, three retraining seeds
@@ -113,7 +113,7 @@ def baseline(operations, **options):
 
 
 def tune(arguments):
-    report(arguments, searches(arguments, DATASETS, TRIALS), range(3), "val")
+    report(arguments, searches(arguments, ["cora"], TRIALS), range(3), "val")
 
 
 def compare(arguments):

@@ -61,7 +61,7 @@ def glue_run(task, variant, seed):
     return {"accuracy": 100 * float(right.mean()), "change": largest_change(model)}
 
 
-def beans_run(seed, blocks=2, epochs=3):
+def beans_run(seed, blocks=2, epochs=2):
     """The frozen blocks run once, for both variants, and their outputs are kept."""
     import keras
 

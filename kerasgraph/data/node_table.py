@@ -1,6 +1,7 @@
 """A graph from a table of nodes and a table of edges."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -33,10 +34,24 @@ def read_node_csv(nodes: PathLike, edges: PathLike, seed: int = 0) -> NodeGraph:
     graph = NodeGraph(_features(table, special), pairs, labels, train, val, test, list(positions))
     if unused := [column for column in range(len(links.header)) if column not in ends]:
         graph.notes.append(f"The edges' columns {links.listing(unused)} are not used.")
+    graph.notes += _doubts(graph)
     if not has_split:
         graph.notes.append("There is no split column, so the split is random, 50/25/25.")
         graph = graph.with_random_split(seed=seed)
     return graph
+
+
+def _doubts(graph: NodeGraph) -> list[str]:
+    """What is read as it stands, but is often a slip: a misspelt class, or a row of totals."""
+    notes, seen = [], dict[str, str]()
+    for name in graph.class_names:
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            notes.append(f"The labels {first!r} and {name!r} look alike, and are two classes.")
+    if len(alone := np.setdiff1d(np.flatnonzero(graph.labels < 0), graph.edges)):
+        last = graph.ids[alone[-1]]
+        notes.append(f"{len(alone)} node(s) have neither a label nor an edge, such as {last!r}.")
+    return notes
 
 
 def _positions(table: Table, column: int) -> dict[str, int]:

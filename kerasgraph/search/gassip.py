@@ -140,7 +140,14 @@ class GASSIP(SharpnessAwareStep, NodeNetwork):
 
         # These have updates of their own, so the compiled optimizer must not see them.
         size = sum(len(layer.candidates) for layer in self.stack) + 1  # and a log temperature
-        self.seeds = keras.random.SeedGenerator()
+        # A `.keras` file holds no generator's state, so architectures are drawn by these numbers
+        # in [0, 1), one for each layer, which move on by an irrational step each epoch.
+        self.draws = self.add_weight(
+            shape=(len(self.stack),),
+            initializer=keras.initializers.RandomUniform(0, 1),
+            trainable=False,
+            name="draws",
+        )
         self.alpha = state("alpha", (size,))
         self.alpha_moments = state("alpha_moments", (2, size))
         self.epochs_done = state("epochs_done", ())
@@ -157,13 +164,7 @@ class GASSIP(SharpnessAwareStep, NodeNetwork):
     def choices(self, training: bool | None = False) -> tuple[Any, Tensor]:
         mixtures, masked = self.mixtures(), self.arguments["edge_sparsity"]
         if training:  # one architecture at a time, so that each candidate learns to work alone
-            draws = [
-                keras.random.categorical(ops.log(p)[None], 1, seed=self.seeds) for p in mixtures
-            ]
-            mixtures = [
-                ops.one_hot(draw[0, 0], p.shape[0], dtype="float32")
-                for draw, p in zip(draws, mixtures, strict=True)
-            ]
+            mixtures = [_drawn(mixture, self.draws[n]) for n, mixture in enumerate(mixtures)]
         return mixtures, ops.sigmoid(self.edge_scores - self.threshold) if masked else None
 
     @property
@@ -205,6 +206,8 @@ class GASSIP(SharpnessAwareStep, NodeNetwork):
         inputs, labels = data[:2]
         count = self.epochs_done + 1 - self.arguments["warmup"]  # of updates, with this one
         self.epochs_done.assign(self.epochs_done + 1)
+        strides = 2 ** np.linspace(0, 1, len(self.stack) + 2, dtype="float32")[1:-1]
+        self.draws.assign(ops.mod(self.draws + strides, 1.0))
         logits = self.logits(inputs, *self.choices())
         on_val = ops.take(logits, inputs["val_nodes"], axis=0)
         right = ops.equal(ops.argmax(on_val, -1), inputs["val_labels"])
@@ -310,6 +313,12 @@ class GASSIP(SharpnessAwareStep, NodeNetwork):
             kept = pruning.highest(self.edge_scores.numpy(), shares["edge_sparsity"])
             graph = graph.with_edges(graph.edges[kept])
         return pruning.derive_model(self, picks, shares["weight_sparsity"] or 0.0), graph
+
+
+def _drawn(mixture: Tensor, draw: Tensor) -> Tensor:
+    """One-hot, for the candidate whose part of [0, 1) holds `draw`."""
+    passed = ops.cast(ops.cumsum(mixture)[:-1] <= draw, "int32")
+    return ops.one_hot(ops.sum(passed), mixture.shape[0], dtype="float32")
 
 
 def _cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:

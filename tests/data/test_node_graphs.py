@@ -76,11 +76,19 @@ def test_tables(tmp_path):
     assert contents(read(tmp_path, "My graph\n" + saved, edges, "utf-16")) == contents(graph)
 
 
+def test_likely_slips_are_noted(tmp_path):
+    nodes = NODES.replace("x,10", "x,Tea.").replace("z,2", "z,tea") + "Total,,,10.5,no\n"
+    assert read(tmp_path, nodes).notes[2:] == [
+        "The labels 'Tea.' and 'tea' look alike, and are two classes.",
+        "1 node(s) have neither a label nor an edge, such as 'Total'.",
+    ]
+
+
 def test_without_a_split_column_the_labelled_nodes_are_dealt(tmp_path):
     nodes = "id,label,a\n" + "".join(f"{n},{['-1', '1', 'NA'][n % 3]},{n}\n" for n in range(12))
     graph = read(tmp_path, nodes, "source,target,weight\n0,1,5\n")
     assert [len(nodes) for nodes in graph.parts.values()] == [4, 2, 2]
-    assert "'weight' are not used" in graph.notes[0] and "random" in graph.notes[1]
+    assert "'weight' are not used" in graph.notes[0] and "random" in graph.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_search_finds_the_graph_useful_and_its_false_edges():
     assert sparser.num_edges == graph.num_edges - np.ceil(0.15 * graph.num_edges)
     false = [np.mean(np.not_equal(*g.labels[g.edges].T)) for g in (graph, sparser)]
     assert false[1] < 0.7 * false[0]
-    trained = retrain(model, sparser, epochs=40)
+    trained = retrain(model, sparser, epochs=100)
     assert trained.accuracy(sparser) > 0.9
     assert trained.evaluate(sparser, verbose=0)[1] == pytest.approx(trained.accuracy(sparser))
     best = max(trained.history.history["val_accuracy"])
@@ -109,6 +109,21 @@ def test_the_architecture_follows_adam_on_the_validation_loss():
     for _ in range(3):
         adam.apply([kg.backend.value_and_gradient(loss, kg.backend.read(alpha))[1]], [alpha])
     assert_close(search.alpha, alpha, 1e-3)
+
+
+@pytest.mark.slow
+def test_training_draws_architectures_by_their_shares():
+    search = small(edge_sparsity=0, architecture_rate=0)
+    search.adapt(GRAPH)
+    search.alpha.assign(np.log([1, 3, 2, 3, 1]))
+    drawn = []
+
+    def record(epoch, logs):
+        drawn.append(np.outer(*map(to_numpy, search.choices(training=True)[0])))
+
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=record)]
+    search.fit(GRAPH, epochs=60, callbacks=callbacks, verbose=0)
+    assert_close(np.mean(drawn, 0), np.outer([0.25, 0.75], [0.4, 0.6]), 0.05)
 
 
 @pytest.mark.slow
