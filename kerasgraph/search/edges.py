@@ -5,6 +5,7 @@ from typing import NamedTuple
 from keras import ops
 
 from kerasgraph.layers.common import Tensor
+from kerasgraph.search import sparse
 
 
 class Edges(NamedTuple):
@@ -48,7 +49,7 @@ class Edges(NamedTuple):
     def sum(self, x: Tensor, weight: Tensor = None) -> Tensor:
         """`A x` for `(nodes, width)`, with the edges' weights in `A`, or the ones given."""
         weight = self.weight if weight is None else weight
-        return self.collect(self.at_sources(x) * weight[:, None])
+        return sparse.product(weight, self.target, self.source, x, ops.shape(self.degree)[0])
 
     def normalized(self, degree: Tensor) -> Tensor:
         """The entries of `D^-1/2 A D^-1/2`, for that diagonal of `D`."""

@@ -8,6 +8,7 @@ from keras import ops
 
 from kerasgraph.data import NodeGraph
 from kerasgraph.layers.common import Shape, Tensor
+from kerasgraph.search import sparse
 from kerasgraph.search.edges import nonzero
 
 NORMALIZATIONS = ("auto", "rows", "columns", "none")
@@ -22,8 +23,8 @@ class SparseRows(NamedTuple):
     row_sizes: Tensor
 
     def times(self, kernel: Tensor) -> Tensor:
-        terms = ops.take(kernel, self.columns, axis=0) * self.values[:, None]
-        return ops.segment_sum(terms, self.rows, ops.shape(self.row_sizes)[0])
+        count = ops.shape(self.row_sizes)[0]
+        return sparse.product(self.values, self.rows, self.columns, kernel, count)
 
 
 def choose_normalization(graph: NodeGraph) -> str:

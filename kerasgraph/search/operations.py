@@ -129,8 +129,7 @@ class GAT(Operation):
         odds = ops.exp(ops.minimum(scores - edges.at_targets(own), 30.0)) * edges.weight[:, None]
         own_share = 1 / (1 + edges.collect(odds))
         shares = self.drop(odds * edges.at_targets(own_share), training=training)
-        mean = edges.collect(edges.at_sources(h) * shares[..., None])
-        mean = mean + h * self.drop(own_share, training=training)[..., None]
+        mean = edges.sum(h, shares) + h * self.drop(own_share, training=training)[..., None]
         return ops.reshape(mean, (-1, units))
 
     def get_config(self) -> dict[str, Any]:
