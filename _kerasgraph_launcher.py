@@ -1,7 +1,9 @@
 """The `kerasgraph` command. It lies outside the package to act before Keras is imported."""
 
 import ctypes
+import importlib.util
 import os
+import shutil
 import sys
 
 
@@ -20,8 +22,19 @@ def prepare_process() -> None:
             mallopt(arena_max, 1)
 
 
+def fastest_backend() -> str:
+    """JAX where it is installed, unless it lacks the plugin for this machine's NVIDIA GPU."""
+    has_jax, has_plugin = (importlib.util.find_spec(name) for name in ("jax", "jax_plugins"))
+    return "jax" if has_jax and (has_plugin or not shutil.which("nvidia-smi")) else "tensorflow"
+
+
 def main() -> None:
     prepare_process()
+    os.environ["KERAS_BACKEND"] = os.environ.get("KERAS_BACKEND") or fastest_backend()
+    from kerasgraph.backend import devices
     from kerasgraph.cli import app
+    from kerasgraph.files import cache_folder
 
+    if folder := cache_folder("programs"):
+        devices.keep_compiled(folder)
     app()

@@ -16,10 +16,12 @@ import numpy as np
 from _kerasgraph_launcher import prepare_process
 
 prepare_process()
+os.environ.setdefault("KERASGRAPH_CACHE", "off")  # no run is timed with an earlier one's work
 warnings.filterwarnings("ignore", ".*no valid molecule")
 
 SAM_METHODS = ("adamw", "sam", "asam", "graphsam", "looksam", "aesam", "randomsam", "vasso")
 OUT = Path(__file__).parent / "out"
+IMAGES = Path(__file__).resolve().parents[1] / "docs/images"
 SHARED = Path(os.environ.get("KERASGRAPH_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 os.environ.setdefault("KERASGRAPH_DATA", str(SHARED / "data"))
 
@@ -104,9 +106,7 @@ def print_table(header, rows):
 
 def save_picture(figure, name):
     """Write one of the manual's pictures."""
-    folder = Path(__file__).resolve().parents[1] / "docs/images"
-    folder.mkdir(exist_ok=True)
-    figure.savefig(folder / f"{name}.png", dpi=90)
+    figure.savefig(IMAGES / f"{name}.png", dpi=90)
 
 
 def run_command(description, *commands):

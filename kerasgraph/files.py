@@ -29,6 +29,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def cache_folder(name: str) -> Path | None:
+    """Where to keep what can be computed again; `None` if `KERASGRAPH_CACHE` is `off`."""
+    import pooch
+
+    root = os.environ.get("KERASGRAPH_CACHE") or pooch.os_cache("kerasgraph")
+    return None if root == "off" else Path(root) / name
+
+
 def write_json(path: PathLike, value: Any) -> None:
     """Write `value` atomically, as strict JSON."""
     with atomic_path(path) as scratch:

@@ -20,8 +20,8 @@ Each backend's module has the same functions:
   kept leaves no trace.
 - `seed_untracked(seed)`: seed the random numbers whose state is in no Keras variable.
 - `guard(model, train_function)`: keep the model usable if a step raises.
-- `sum_over_replicas(tensor)`, `num_replicas()`: for devices that each run the step.
-- `batch_divisor()`: the number of parts into which a batch is split.
+
+`devices.py` has what concerns devices and processes.
 """
 
 import importlib
@@ -46,7 +46,4 @@ apply_gradients = _module.apply_gradients
 repeatable_passes = _module.repeatable_passes
 seed_untracked = _module.seed_untracked
 guard = _module.guard
-sum_over_replicas = _module.sum_over_replicas
-num_replicas = _module.num_replicas
-batch_divisor = _module.batch_divisor
 SUPPORTS_XLA: bool = keras.backend.backend() != "torch"

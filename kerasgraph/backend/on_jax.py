@@ -82,19 +82,3 @@ def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..
             raise
 
     return guarded
-
-
-def sum_over_replicas(tensor: Any) -> Any:
-    return tensor  # a sharded step is one program, whose gradients are already global
-
-
-def num_replicas() -> int:
-    return 1
-
-
-def batch_divisor() -> int:
-    distribution = keras.distribution.distribution()
-    if distribution is None:
-        return 1
-    mesh = distribution.device_mesh
-    return int(mesh.shape[list(mesh.axis_names).index(distribution.batch_dim_name)])

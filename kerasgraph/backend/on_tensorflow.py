@@ -68,16 +68,3 @@ def seed_untracked(seed: int) -> None:
 
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
     return train_function
-
-
-def sum_over_replicas(tensor: Any) -> Any:
-    if num_replicas() == 1:
-        return tensor
-    return tf.distribute.get_replica_context().all_reduce("SUM", tensor)
-
-
-def num_replicas() -> int:
-    return int(tf.distribute.get_strategy().num_replicas_in_sync)
-
-
-batch_divisor = num_replicas

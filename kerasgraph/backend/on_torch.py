@@ -9,7 +9,7 @@ import keras
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from kerasgraph.backend import private
+from kerasgraph.backend import devices, private
 
 
 def read(variable: keras.Variable) -> Any:
@@ -53,11 +53,7 @@ def jit(function: Callable[..., Any]) -> Any:
 
 
 def run_step(model: keras.Model, step: Callable[[Any], Any], data: Any) -> Any:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        raise RuntimeError(
-            "The sharpness-aware optimizers do not synchronise gradients across torch.distributed "
-            "processes. Train in one process, or use the JAX or TensorFlow backend."
-        )
+    devices.refuse_unsynchronised("A sharpness-aware optimizer")
     with torch.no_grad():
         return step(data)
 
@@ -108,14 +104,3 @@ def seed_untracked(seed: int) -> None:
 
 def guard(model: keras.Model, train_function: Callable[..., Any]) -> Callable[..., Any]:
     return train_function
-
-
-def sum_over_replicas(tensor: Any) -> Any:
-    return tensor
-
-
-def num_replicas() -> int:
-    return 1
-
-
-batch_divisor = num_replicas

@@ -118,13 +118,22 @@ def loss_tracker(model: keras.Model) -> keras.Metric:
 
 
 def set_log_filter(model: keras.Model, hidden: tuple[str, ...]) -> None:
-    """Keep these log entries out of the plain list that `train_on_batch` returns."""
-    model.__dict__.pop("_flatten_metrics_in_order", None)
-    if hidden:
-        flatten = model._flatten_metrics_in_order
-        model.__dict__["_flatten_metrics_in_order"] = lambda logs: flatten(
-            {name: value for name, value in logs.items() if name not in hidden}
-        )
+    """Keep Keras from taking these log entries for metrics.
+
+    It would add them to the list that `train_on_batch` returns, and end an epoch with the first
+    replica's logs in place of the metrics of all.
+    """
+    for name in ("_flatten_metrics_in_order", "_get_metrics_result_or_logs"):
+        model.__dict__.pop(name, None)
+    if not hidden:
+        return
+    flatten, finish = model._flatten_metrics_in_order, model._get_metrics_result_or_logs
+
+    def metrics(logs: Any) -> dict[str, Any]:
+        return {name: value for name, value in logs.items() if name not in hidden}
+
+    model.__dict__["_flatten_metrics_in_order"] = lambda logs: flatten(metrics(logs))
+    model.__dict__["_get_metrics_result_or_logs"] = lambda logs: {**logs, **finish(metrics(logs))}
 
 
 def update_compiled_metrics(
@@ -208,6 +217,18 @@ class AttentionBase(keras.layers.MultiHeadAttention):
 
     def combined_mask(self, query: Any, value: Any, **masks: Any) -> Any:
         return self._compute_attention_mask(query, value, **masks)
+
+    @property
+    def window(self) -> int | None:
+        size: int | None = self._sliding_window
+        return size
+
+    def allows_shortcuts(self) -> bool:
+        """One sequence, heads of one size, plain projections, and no `recording_attention`."""
+        dense = self.query_dense
+        plain = dense.quantization_mode is None and dense.activity_regularizer is None
+        regular = len(dense.partial_output_shape) == 3 and self.key_dim == self.value_dim
+        return plain and regular and "_masked_softmax" not in self.__dict__
 
     def scaled_scores(self, query: Any, key: Any) -> Any:
         """Projected `(batch, tokens, heads, dim)` to `(batch, heads, queries, keys)`."""

@@ -1,11 +1,13 @@
 """What the commands show while they work."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
 from rich import progress
 from rich.console import Console
 
+from kerasgraph.data.dataset import InvalidRow
 from kerasgraph.runs.folder import RunFolder
 from kerasgraph.runs.scores import HEADLINE, TITLES
 from kerasgraph.runs.source import Source
@@ -31,15 +33,27 @@ class Display:
         self.console.print(text)
 
     def show_source(self, source: Source, most: int | None = _MOST_INVALID) -> None:
-        dataset, invalid = source.dataset, source.dataset.invalid
-        self.say(
-            f"{source.table.source}: {dataset.num_rows} rows, {dataset.num_graphs} valid, "
-            f"{len(invalid)} invalid."
-        )
-        for row in invalid[:most]:
+        invalid = source.dataset.invalid
+        self._show_rows(source.table.source, source.dataset.num_rows, len(invalid), invalid[:most])
+
+    def following(self, parts: Iterable[Source], total: int) -> Iterator[Source]:
+        """Pass a source's parts on under a progress bar, and then show it as `show_source` does."""
+        name, count, first = "", 0, list[InvalidRow]()
+        with progress.Progress(console=self.console, disable=not self.console.is_terminal) as bar:
+            rows = bar.add_task("Rows", total=total)
+            for part in parts:
+                name, invalid = part.table.source, part.dataset.invalid
+                count, first = count + len(invalid), [*first, *invalid][:_MOST_INVALID]
+                yield part
+                bar.advance(rows, part.dataset.num_rows)
+        self._show_rows(name, total, count, first)
+
+    def _show_rows(self, name: str, rows: int, invalid: int, listed: list[InvalidRow]) -> None:
+        self.say(f"{name}: {rows} rows, {rows - invalid} valid, {invalid} invalid.")
+        for row in listed:
             self.say(f"  {row}")
-        if most is not None and len(invalid) > most:
-            self.say(f"  and {len(invalid) - most} more; `kerasgraph check` lists them all")
+        if invalid > len(listed):
+            self.say(f"  and {invalid - len(listed)} more; `kerasgraph check` lists them all")
 
     def show_epoch(self, row: dict[str, Any]) -> None:
         name = next(name for name in TITLES if f"val_{name}" in row)

@@ -12,7 +12,7 @@ from kerasgraph.data.dataset import DEFAULT_FEATURIZER
 from kerasgraph.models import GraphTask
 from kerasgraph.runs.folder import RunFolder
 from kerasgraph.runs.prediction import check_output, write_predictions
-from kerasgraph.runs.source import open_source
+from kerasgraph.runs.source import stream_source
 from kerasgraph.saving import load_model
 
 
@@ -35,15 +35,12 @@ def predict(
     if not isinstance(model, GraphTask):
         raise ValueError(f"{run} holds a {type(model).__name__}, not a graph task.")
     model.jit_compile = backend.SUPPORTS_XLA
-    source = open_source(
-        data,
-        smiles_column,
-        target_columns=[],
-        featurizer=model.featurizer or DEFAULT_FEATURIZER,
-        smiles_hint=record.get("smiles_column"),
-    )
+    featurizer = model.featurizer or DEFAULT_FEATURIZER
+    total, sources = stream_source(data, smiles_column, record.get("smiles_column"), featurizer)
     display = Display()
-    display.show_source(source)
-    predictions = model.predict(source.dataset, verbose=int(display.console.is_terminal))
-    write_predictions(out, source.table, model, source.dataset, predictions)
-    display.say(f"Wrote {len(predictions)} rows to {out}.")
+    parts = (
+        (source.table, source.dataset, model.predict(source.dataset, verbose=0))
+        for source in display.following(sources, total)
+    )
+    write_predictions(out, model, parts)
+    display.say(f"Wrote {total} rows to {out}.")

@@ -1,5 +1,6 @@
 """Packed batches, as Keras reads them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from kerasgraph.data.collate import InputSpec, collate
 from kerasgraph.data.graph import Graph
-from kerasgraph.data.packing import Packing, Shape
+from kerasgraph.data.packing import BatchPlan, Packing, Shape
+
+KEPT_BYTES = 512 << 20
+"""How much of a dataset's distances, paths and walks is kept. The rest is computed each epoch."""
 
 
 class GraphBatches(keras.utils.PyDataset):
@@ -27,6 +31,7 @@ class GraphBatches(keras.utils.PyDataset):
         batch_size: int,
         row_multiple: int,
         standard_shapes: bool,
+        shard: tuple[int, int] = (0, 1),
     ) -> None:
         super().__init__()
         self._graphs = [graph for graph in graphs if graph is not None]
@@ -38,11 +43,14 @@ class GraphBatches(keras.utils.PyDataset):
         self._weights = np.ones(len(self._graphs)) if weights is None else weights[self._positions]
         self._spec = spec
         self._distributed = row_multiple > 1
+        self._shard = shard
+        nodes = np.array([graph.num_nodes for graph in self._graphs])
+        self._num_kept = np.searchsorted(np.cumsum(spec.structure_bytes(nodes)), KEPT_BYTES)
         self._packing = Packing(
-            np.array([graph.num_nodes for graph in self._graphs]),
+            nodes,
             np.array([graph.num_edges for graph in self._graphs]),
             batch_size,
-            row_multiple,
+            math.lcm(row_multiple, shard[1]),
             standard_shapes,
         )
         self._plans = self._packing.plan(np.random.default_rng(0), shuffle_batches=False)
@@ -63,16 +71,18 @@ class GraphBatches(keras.utils.PyDataset):
         return len(self._plans)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        plan = self._plans[index]
+        plan = self._plans[index].share(*self._shard)
         inputs = collate(self._graphs, plan, self._spec)
+        members = _slots(plan)
+        for member in members[members >= self._num_kept]:
+            self._graphs[member].cache.clear()
         if self._spec.names is None or "label_quota" in self._spec.names:
-            quota = self._labels_per_batch / plan.shape.rows
+            quota = self._labels_per_batch / self._plans[index].shape.rows
             inputs["label_quota"] = np.full(plan.shape.rows, quota, np.float32)
         if self._distributed:  # tf.distribute's `fit` sums its first batch, and cannot sum booleans
             inputs = {k: v.astype(np.int32) if v.dtype == bool else v for k, v in inputs.items()}
         if self._labels is None:
             return (inputs,)
-        members = self._slots(index)
         real = members >= 0
         labels = np.where(real[:, None], self._labels[members], np.float32(0))
         return inputs, labels, np.where(real, self._weights[members], 0).astype(np.float32)
@@ -82,7 +92,7 @@ class GraphBatches(keras.utils.PyDataset):
 
         Empty slots are dropped, and a row without a valid graph gets NaN.
         """
-        members = np.concatenate([self._slots(index) for index in range(len(self))])
+        members = np.concatenate([_slots(plan) for plan in self._plans])
         if len(outputs) != len(members):
             raise ValueError(
                 f"Expected one output for each of the {len(members)} graph slots in all "
@@ -110,10 +120,10 @@ class GraphBatches(keras.utils.PyDataset):
             for slot, member in enumerate(members)
         ]
 
-    def _slots(self, index: int) -> np.ndarray:
-        """The graph in each slot of a batch, or -1."""
-        plan = self._plans[index]
-        members = np.full((plan.shape.rows, plan.shape.graphs), -1)
-        for row, graphs in enumerate(plan.rows):
-            members[row, : len(graphs)] = graphs
-        return members.ravel()
+
+def _slots(plan: BatchPlan) -> np.ndarray:
+    """The graph in each slot of a batch, or -1."""
+    members = np.full((plan.shape.rows, plan.shape.graphs), -1)
+    for row, graphs in enumerate(plan.rows):
+        members[row, : len(graphs)] = graphs
+    return members.ravel()

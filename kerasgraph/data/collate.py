@@ -24,6 +24,16 @@ class InputSpec:
     random_walk_steps: int = 20
     max_hops: int = 5
 
+    def structure_bytes(self, nodes: np.ndarray) -> np.ndarray:
+        """What graphs of these sizes keep in memory once they have been collated."""
+        sizes = {
+            "random_walk": 4 * nodes * self.random_walk_steps,
+            "distances": 2 * nodes**2,
+            "path_edges": 2 * nodes**2 * self.max_hops,
+        }
+        wanted = [size for name, size in sizes.items() if self.names is None or name in self.names]
+        return sum(wanted, 0 * nodes)
+
 
 def collate(graphs: Sequence[Graph], plan: BatchPlan, spec: InputSpec) -> dict[str, np.ndarray]:
     """Build one batch's inputs. docs/data.md has the table of names and shapes."""

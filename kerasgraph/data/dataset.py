@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kerasgraph.data.batches import GraphBatches
+from kerasgraph.data.bulk import featurize
 from kerasgraph.data.collate import InputSpec
-from kerasgraph.data.featurizer import InvalidMoleculeError, MoleculeFeaturizer
+from kerasgraph.data.featurizer import MoleculeFeaturizer
 from kerasgraph.data.graph import Graph
 from kerasgraph.data.schema import describe_layout, infer_schema
 
@@ -134,7 +135,7 @@ class GraphDataset(keras.utils.PyDataset):
         if self.smiles is None or featurizer in (None, self.featurizer):
             return self
         other = copy.copy(self)
-        other.graphs, other.errors = _featurize(self.smiles, featurizer)
+        other.graphs, other.errors = featurize(self.smiles, featurizer)
         other.featurizer = featurizer
         return other
 
@@ -144,6 +145,7 @@ class GraphDataset(keras.utils.PyDataset):
         batch_size: int | None = None,
         row_multiple: int = 1,
         standard_shapes: bool = False,
+        shard: tuple[int, int] = (0, 1),
     ) -> GraphBatches:
         """Pack the valid rows. The graph models call this themselves.
 
@@ -152,6 +154,8 @@ class GraphDataset(keras.utils.PyDataset):
             batch_size: Overrides the dataset's.
             row_multiple: The number of devices that a batch must split across.
             standard_shapes: Prefer fixed shapes, which other datasets share, to tight ones.
+            shard: This process's number, and how many there are. Each builds its own
+                share of every batch's rows.
         """
         return GraphBatches(
             self.graphs,
@@ -161,6 +165,7 @@ class GraphDataset(keras.utils.PyDataset):
             self.batch_size if batch_size is None else _check_batch_size(batch_size),
             row_multiple,
             standard_shapes,
+            shard,
         )
 
     @functools.cached_property
@@ -216,7 +221,7 @@ def molecule_dataset(
 ) -> GraphDataset:
     """Like `from_smiles`, but leaves the reporting of invalid rows to the caller."""
     texts = [smiles] if isinstance(smiles, str) else list(smiles)
-    graphs, errors = _featurize(texts, featurizer)
+    graphs, errors = featurize(texts, featurizer)
     dataset = GraphDataset(graphs, **options)
     dataset.smiles, dataset.errors, dataset.featurizer = texts, errors, featurizer
     return dataset
@@ -240,17 +245,6 @@ def warn_invalid(dataset: GraphDataset, source: str = "The input") -> None:
 def _some_invalid(dataset: GraphDataset) -> str:
     invalid = dataset.invalid
     return "; ".join([*map(str, invalid[:5]), *["..."] * (len(invalid) > 5)]) or "no rows"
-
-
-def _featurize(smiles: list[str], featurizer: Any) -> tuple[list[Graph | None], list[str | None]]:
-    graphs: list[Graph | None] = [None] * len(smiles)
-    errors: list[str | None] = [None] * len(smiles)
-    for row, text in enumerate(smiles):
-        try:
-            graphs[row] = featurizer(text)
-        except InvalidMoleculeError as error:
-            errors[row] = str(error)
-    return graphs, errors
 
 
 def _check_alike(graphs: list[Graph | None]) -> None:

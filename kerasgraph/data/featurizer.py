@@ -67,10 +67,11 @@ class MoleculeFeaturizer:
         bonds = [molecule.GetBondWithIdx(i) for i in range(molecule.GetNumBonds())]
         nodes = np.array([_atom_features(atom) for atom in atoms])
         other = np.array(ATOM_VOCAB_SIZES) - 1
-        return Graph(
-            np.where((nodes < 0) | (nodes > other), other, nodes),
-            np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]).T,
-            np.array([_bond_features(bond) for bond in bonds], np.int32).reshape(-1, 3),
+        ends = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]
+        return Graph.unchecked(
+            np.where((nodes < 0) | (nodes > other), other, nodes).astype(np.int32),
+            np.array([(i, j, j, i) for i, j in ends], np.int32).reshape(-1, 2).T,
+            np.array([2 * _bond_features(bond) for bond in bonds], np.int32).reshape(-1, 3),
         )
 
     def get_config(self) -> dict[str, Any]:

@@ -49,6 +49,16 @@ class Graph:
         self.edge_index, self.edge_features = _symmetrize(edges, features)
         self.cache: dict[Any, np.ndarray] = {}
 
+    @classmethod
+    def unchecked(
+        cls, node_features: np.ndarray, edge_index: np.ndarray, edge_features: np.ndarray | None
+    ) -> "Graph":
+        """From arrays that are in the stored form already: 32 bits, each edge then its reverse."""
+        graph = cls.__new__(cls)
+        graph.node_features, graph.edge_index = node_features, edge_index
+        graph.edge_features, graph.cache = edge_features, {}
+        return graph
+
     @property
     def num_nodes(self) -> int:
         return len(self.node_features)

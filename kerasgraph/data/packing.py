@@ -37,6 +37,12 @@ class BatchPlan(NamedTuple):
     rows: list[np.ndarray]
     typical: bool
 
+    def share(self, index: int, count: int) -> "BatchPlan":
+        """One of `count` equal parts of the batch, by rows."""
+        rows = self.shape.rows // count
+        mine = self.rows[index * rows : (index + 1) * rows]
+        return BatchPlan(self.shape._replace(rows=rows), mine, self.typical)
+
 
 @dataclasses.dataclass
 class _Tier:

@@ -10,15 +10,17 @@ from kerasgraph.data.graph import Graph
 UNREACHABLE = 510
 """The distance between nodes that no path joins, as in Graphormer and Gradformer."""
 
+_SMALL = 64  # up to this many nodes, Floyd-Warshall is done before SciPy has checked its input
+
 
 def _cached(compute: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     @functools.wraps(compute)
     def lookup(graph: Graph, *args: int) -> np.ndarray:
         key = (compute.__name__, *args)
-        if key not in graph.cache:
-            graph.cache[key] = compute(graph, *args)
-            graph.cache[key].flags.writeable = False
-        return graph.cache[key]
+        if (result := graph.cache.get(key)) is None:
+            result = graph.cache[key] = compute(graph, *args)
+            result.flags.writeable = False
+        return result
 
     return lookup
 
@@ -31,15 +33,32 @@ def degrees(graph: Graph) -> np.ndarray:
 @_cached
 def shortest_paths(graph: Graph) -> np.ndarray:
     """Hop counts, `(nodes, nodes)`: at most `UNREACHABLE - 1` where there is a path."""
+    size = graph.num_nodes
+    if size <= _SMALL:
+        hops = _direct_hops(graph)
+        for via in _inner_nodes(graph):
+            np.minimum(hops, hops[:, via, None] + hops[via], out=hops)
+        return np.where(hops < size, hops, np.int16(UNREACHABLE))
     from scipy.sparse import csgraph, csr_array
 
-    size = graph.num_nodes
     adjacency = csr_array((np.ones(graph.num_edges), tuple(graph.edge_index)), shape=(size, size))
     hops = csgraph.dijkstra(adjacency, unweighted=True)
     return np.where(np.isinf(hops), UNREACHABLE, np.minimum(hops, UNREACHABLE - 1)).astype(np.int16)
 
 
-@_cached
+def _direct_hops(graph: Graph) -> np.ndarray:
+    hops = np.full((graph.num_nodes,) * 2, 2 * graph.num_nodes, np.int16)
+    hops[tuple(graph.edge_index)] = 1
+    np.fill_diagonal(hops, 0)
+    return hops
+
+
+def _inner_nodes(graph: Graph) -> list[int]:
+    """Those that a shortest path can pass through."""
+    nodes: list[int] = np.flatnonzero(degrees(graph) > 1).tolist()
+    return nodes
+
+
 def _first_edges(graph: Graph) -> np.ndarray:
     """The first edge of the path from i to j, or -1.
 
@@ -47,15 +66,11 @@ def _first_edges(graph: Graph) -> np.ndarray:
     improvements kept. Graphormer's checkpoints depend on that choice among tied
     paths, which SciPy's routines do not promise.
     """
-    size = graph.num_nodes
-    source, target = graph.edge_index
-    hops = np.full((size, size), 2 * size, np.int16)
-    first = np.full((size, size), -1, np.int16 if graph.num_edges < 2**15 - 1 else np.int32)
-    hops[source, target] = 1
-    first[source, target] = np.arange(graph.num_edges)
-    np.fill_diagonal(hops, 0)
+    hops = _direct_hops(graph)
+    first = np.full(hops.shape, -1, np.int16 if graph.num_edges < 2**15 - 1 else np.int32)
+    first[tuple(graph.edge_index)] = np.arange(graph.num_edges)
     np.fill_diagonal(first, -1)
-    for via in np.flatnonzero(degrees(graph) > 1):
+    for via in _inner_nodes(graph):
         detour = hops[:, via, None] + hops[via]
         np.copyto(first, first[:, via, None], where=detour < hops)
         np.minimum(hops, detour, out=hops)

@@ -1,26 +1,17 @@
 """Delimited text files, as people and spreadsheets save them."""
 
-import codecs
 import collections
 import csv
 import dataclasses
-import gzip
-import io
 import itertools
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from kerasgraph.data.text_file import TextFile
 from kerasgraph.files import PathLike, atomic_path
 
 _DELIMITERS = ",;\t|"
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 Record = tuple[int, list[str]]
 
 
@@ -64,33 +55,19 @@ def read_table(path: PathLike) -> Table:
 
     Blank rows are no rows. A `.smi` file has a SMILES and an optional name on each line.
     """
-    source, text = str(path), _read_text(Path(path))
-    if ".smi" in (suffix.lower() for suffix in Path(path).suffixes[-2:]):
-        return _read_smi(source, text)
-    hint = re.match(r'"?sep=(.)"?[,;\t]*\r?\n', text, re.IGNORECASE)  # a spreadsheet's convention
-    if hint:
-        delimiter, text = hint[1], "\n" + text[hint.end() :]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda mark: _regularity(source, text, mark))
-    records = list(_records(source, text, delimiter))
-    if not records:
-        raise ValueError(f"{source} is empty.")
-    start = _header_position(records[:50])
-    header, body = records[start][1], records[start + 1 :]
-    for line, cells in body:
-        if any(cells[len(header) :]):
-            raise ValueError(
-                f"{source}, line {line}: {len(cells)} cells, but the header (line "
-                f"{records[start][0]}) has {len(header)}. Quote cells that contain {delimiter!r}."
-            )
-    rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
-    used = [i for i, name in enumerate(header) if name or any(row[i] for row in rows)]
-    return Table(
-        source,
-        [header[i] for i in used],
-        [[row[i] for i in used] for row in rows],
-        [line for line, _ in body],
-    )
+    return next(read_parts(path))
+
+
+def read_parts(path: PathLike, size: int | None = None) -> Iterator[Table]:
+    """`read_table`, in parts of at most `size` rows. There is always a first part."""
+    source, text = str(path), TextFile(path)
+    is_smi = ".smi" in (suffix.lower() for suffix in Path(path).suffixes[-2:])
+    header, body = (["smiles", "name"], _smi_rows(text)) if is_smi else _delimited(source, text)
+    records = list(itertools.islice(body, size))
+    while True:
+        yield Table(source, header, [r[1] for r in records], [r[0] for r in records])
+        if not (records := list(itertools.islice(body, size))):
+            return
 
 
 def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -110,46 +87,52 @@ def _fold(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def _read_text(path: Path) -> str:
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is not a file.")
-    raw = path.read_bytes()
-    if raw.startswith(b"\x1f\x8b"):
-        try:
-            raw = gzip.decompress(raw)
-        except (OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"{path} is a damaged gzip file: {error}") from None
-    encodings = [name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)][:1]
-    if not encodings and raw[:200].count(0) > len(raw[:200]) / 3:
-        encodings = ["utf-16-le" if raw[0] else "utf-16-be"]
-    for encoding in encodings or ["utf-8-sig", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text.rstrip("\x1a")
-    raise ValueError(
-        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as a CSV in UTF-8."
-    )
+def _delimited(source: str, text: TextFile) -> tuple[list[str], Iterator[Record]]:
+    """The header and the rows, without the columns that have neither a name nor a value."""
+    # A first line such as `sep=;` is a spreadsheet's convention.
+    hint = re.match(r'"?sep=(.)"?[,;\t]*\r?\n', next(iter(text), ""), re.IGNORECASE)
+    if hint:
+        delimiter = hint[1]
+    else:
+        delimiter = max(_DELIMITERS, key=lambda mark: _regularity(source, text, mark))
+
+    def records() -> Iterator[Record]:
+        lines = itertools.chain(["\n"], itertools.islice(text, 1, None)) if hint else text
+        return _records(source, lines, delimiter)
+
+    first = list(itertools.islice(records(), 50))
+    if not first:
+        raise ValueError(f"{source} is empty.")
+    start = _header_position(first)
+    header_line, header = first[start]
+
+    def body() -> Iterator[Record]:
+        for line, cells in itertools.islice(records(), start + 1, None):
+            if any(cells[len(header) :]):
+                raise ValueError(
+                    f"{source}, line {line}: {len(cells)} cells, but the header (line "
+                    f"{header_line}) has {len(header)}. Quote cells that contain {delimiter!r}."
+                )
+            yield line, cells + [""] * (len(header) - len(cells))
+
+    unused = {i for i, name in enumerate(header) if not name}
+    for _, cells in body() if unused else ():
+        unused = {i for i in unused if not cells[i]}
+    used = [i for i in range(len(header)) if i not in unused]
+    return [header[i] for i in used], ((line, [row[i] for i in used]) for line, row in body())
 
 
-def _read_smi(source: str, text: str) -> Table:
-    records = [
-        (line, [*content.strip().split(None, 1), ""][:2])
-        for line, content in enumerate(text.splitlines(), 1)
-        if content.strip()
-    ]
-    if records and _fold(records[0][1][0]) == "smiles":
-        del records[0]
-    return Table(source, ["smiles", "name"], [r[1] for r in records], [r[0] for r in records])
+def _smi_rows(text: TextFile) -> Iterator[Record]:
+    filled = ((line, content.strip()) for line, content in enumerate(text, 1) if content.strip())
+    for position, (line, content) in enumerate(filled):
+        cells = [*content.split(None, 1), ""][:2]
+        if position or _fold(cells[0]) != "smiles":
+            yield line, cells
 
 
-def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
+def _records(source: str, lines: Iterable[str], delimiter: str) -> Iterator[Record]:
     # Without `strict`, an unclosed quote would swallow the rest of the file as one cell.
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -161,7 +144,7 @@ def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
         raise ValueError(f"{source}, line {line}: {error}. Check the quotes there.") from None
 
 
-def _regularity(source: str, text: str, delimiter: str) -> tuple[int, int]:
+def _regularity(source: str, text: TextFile, delimiter: str) -> tuple[int, int]:
     """How many of the first rows share one width above 1, and how many rows were readable."""
     widths = []
     try:

@@ -60,7 +60,7 @@ class EdgeEncoding(keras.layers.Layer):
         total = sum(
             gather_rows(ops.matmul(edges, self.kernel[hop]), paths[..., hop]) for hop in range(hops)
         )
-        length = ops.sum(ops.cast(paths > 0, self.compute_dtype), axis=-1, keepdims=True)
+        length = sum(ops.cast(paths[..., hop, None] > 0, self.compute_dtype) for hop in range(hops))
         bias = ops.reshape(total / ops.maximum(length, 1), (rows, nodes, nodes, self.num_heads))
         return ops.transpose(bias, (0, 3, 1, 2))
 

@@ -1,12 +1,13 @@
 """Graph-filter-based self-attention."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
+from kerasgraph.backend import devices
 from kerasgraph.layers.common import Shape, Tensor, register
 from kerasgraph.layers.graph_attention import GraphAttention
 
@@ -36,12 +37,17 @@ class GraphFilterAttention(GraphAttention):
         exact: Use the true `A^K V`, by K products.
         learn: Which of `"w0"`, `"w1"` and `"wk"` train. Each has shape `(num_heads,)`.
         initial_coefficients: The initial `(w0, w1, wk)`.
+        fused: Take each product by `keras.ops.dot_product_attention`, which uses flash
+            attention where the device has it. By default, in 16 bits on a GPU or a TPU. A
+            call that needs `A` itself, to drop out, scale or return it, is never fused.
 
     Example:
         >>> x = keras.ops.ones((2, 5, 8))
         >>> tuple(GraphFilterAttention(4, 2, order=3)(x, x).shape)
         (2, 5, 8)
     """
+
+    fused: bool | None = None  # also for a layer that `apply_gfsa` converts
 
     def __init__(
         self,
@@ -52,10 +58,12 @@ class GraphFilterAttention(GraphAttention):
         exact: bool = False,
         learn: Sequence[str] = COEFFICIENTS,
         initial_coefficients: Sequence[float] = PLAIN,
+        fused: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_heads, key_dim, *args, **kwargs)
         self.set_filter(order, exact, learn, initial_coefficients)
+        self.fused = fused
 
     def set_filter(
         self,
@@ -89,13 +97,19 @@ class GraphFilterAttention(GraphAttention):
             for name, value in zip(COEFFICIENTS, self.initial_coefficients, strict=True)
         )
 
-    def mix(self, weights: Tensor, value: Tensor) -> Tensor:
-        axes = len(self.attention_axes)
-        _check_square(weights.shape[-2 * axes : -axes], weights.shape[-axes:])
+    def filter(self, product: Callable[[Tensor], Tensor], value: Tensor) -> Tensor:
         powers = [value]
         for _ in range(self.num_products):
-            powers.append(self.attend(weights, powers[-1]))
+            powers.append(product(powers[-1]))
+            _check_square(powers[-1].shape[1:-2], value.shape[1:-2])
         return self.combine(value, powers[1], powers[-1])
+
+    def fuses(self, training: bool | None) -> bool:
+        wanted = self.fused
+        if wanted is None:
+            flash = keras.config.is_flash_attention_enabled() is not False
+            wanted = flash and "16" in self.compute_dtype and devices.has_accelerator()
+        return wanted and not (training and self.dropout)
 
     @property
     def num_products(self) -> int:
@@ -114,6 +128,7 @@ class GraphFilterAttention(GraphAttention):
             **super().get_config(),
             **filter_options(self.order, self.exact, self.learn),
             "initial_coefficients": list(self.initial_coefficients),
+            "fused": self.fused,
         }
 
 

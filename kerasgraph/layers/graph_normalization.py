@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from kerasgraph.backend import devices
 from kerasgraph.layers.common import Shape, Tensor, check_choice, register
 
 
@@ -42,6 +43,7 @@ class GraphNormalization(keras.layers.Layer):
         self.momentum = momentum
         self.epsilon = epsilon
         self.supports_masking = True
+        self.synchronized = kind == "batch"  # over replicas, as Keras's BatchNormalization has it
 
     def build(self, x_shape: Shape) -> None:
         def weight(name: str, initializer: str, trainable: bool, shape: Shape) -> keras.Variable:
@@ -83,10 +85,14 @@ class GraphNormalization(keras.layers.Layer):
         real = (
             ops.ones_like(x[..., :1], "bool") if padding_mask is None else padding_mask[..., None]
         )
-        count = ops.sum(ops.cast(real, x.dtype))
-        mean = ops.sum(ops.where(real, x, 0.0), axis=(0, 1)) / ops.maximum(count, 1)
+
+        def total(values: Tensor) -> Tensor:
+            return devices.sum_over_replicas(ops.sum(values, axis=(0, 1)))
+
+        count = total(ops.cast(real, x.dtype))[0]
+        mean = total(ops.where(real, x, 0.0)) / ops.maximum(count, 1)
         centred = ops.where(real, x - mean, 0.0)
-        variance = ops.sum(ops.square(centred), axis=(0, 1)) / ops.maximum(count, 1)
+        variance = total(ops.square(centred)) / ops.maximum(count, 1)
         scale = ops.rsqrt(variance + self.epsilon)
 
         fair = count > 1

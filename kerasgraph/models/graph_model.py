@@ -2,14 +2,14 @@
 
 import contextlib
 import inspect
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 
-from kerasgraph import backend
-from kerasgraph.backend import private
+from kerasgraph.backend import devices, private
 from kerasgraph.data import Graph, GraphBatches, GraphDataset, InputSpec, MoleculeFeaturizer
 from kerasgraph.data.dataset import molecule_dataset, warn_invalid
 from kerasgraph.data.schema import Schema, check_schema
@@ -38,7 +38,17 @@ class GraphModel(keras.Model):
         """Pack a `GraphDataset`, or a list of SMILES or graphs, into this model's inputs."""
         dataset = self.as_dataset(data)
         check_schema(dataset.graphs, self.node_schema, self.edge_schema)
-        return dataset.batches(self.batch_spec, batch_size, self._row_multiple(), standard_shapes)
+        shard = devices.process()
+        if shard[1] > 1 and not devices.same_in_all_processes(_fingerprint(dataset, batch_size)):
+            raise ValueError(
+                "The processes hold different datasets. Give each the whole dataset, with the "
+                "same seed and batch size: it builds only its own rows of every batch."
+            )
+        parts = self._row_multiple()
+        return dataset.batches(self.batch_spec, batch_size, parts, standard_shapes, shard)
+
+    def predict_step(self, *args: Any) -> Any:
+        return devices.gather_predictions(super().predict_step(*args))
 
     def as_dataset(self, data: Any, labels: Any = None) -> GraphDataset:
         """A dataset, SMILES or graphs as a dataset made by this model's featurizer."""
@@ -57,7 +67,7 @@ class GraphModel(keras.Model):
 
     def _row_multiple(self) -> int:
         strategy = getattr(self, "distribute_strategy", None)
-        return int(strategy.num_replicas_in_sync if strategy else backend.batch_divisor())
+        return int(strategy.num_replicas_in_sync if strategy else devices.batch_divisor())
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -95,6 +105,14 @@ class GraphModel(keras.Model):
     def weights_by_name(self) -> dict[str, keras.Variable]:
         """Each weight, under the name that it has in a preset."""
         return dict(private.named_weights(self))
+
+
+def _fingerprint(dataset: GraphDataset, batch_size: int | None) -> int:
+    """A checksum of the labels, and of all that decides the batches."""
+    sizes = [(graph.num_nodes, graph.num_edges) if graph else (0, 0) for graph in dataset.graphs]
+    numbers = np.append(sizes, [batch_size or dataset.batch_size, dataset.seed])
+    labels = b"" if dataset.labels is None else dataset.labels.tobytes()
+    return zlib.crc32(numbers.tobytes() + labels)
 
 
 def plain(value: Any) -> Any:

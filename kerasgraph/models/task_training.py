@@ -7,8 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgraph import backend
-from kerasgraph.backend import private
+from kerasgraph.backend import devices, private
 from kerasgraph.callbacks import with_first
 from kerasgraph.data import GraphBatches, GraphDataset, random_split
 from kerasgraph.data.dataset import as_weights, is_packed
@@ -62,6 +61,7 @@ class TaskTraining(_Base):
         The batches of an epoch depend only on the dataset's `seed` and the optimizer's
         step count, so a resumed run sees those of an unbroken one.
         """
+        devices.refuse_unsynchronised("`fit`")
         validation_batch_size = validation_batch_size or batch_size
         if not is_packed(x):
             dataset = self.labelled(x, y, sample_weight, class_weight)
@@ -151,7 +151,7 @@ class TaskTraining(_Base):
 
         loss = masked_loss(y, y_pred)
         # The count is never 0, which would look like the start of an epoch.
-        self.loss_mean.update_state(loss * backend.num_replicas(), count + 1e-12)
+        self.loss_mean.update_state(loss * devices.num_replicas(), count + 1e-12)
         if not training:
             return loss
         loss = self.training_objective(loss, masked_loss, y, y_pred)

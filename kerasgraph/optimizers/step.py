@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from kerasgraph import backend
-from kerasgraph.backend import private
+from kerasgraph.backend import devices, private
 from kerasgraph.layers.common import Tensor
 from kerasgraph.surface import vector
 
@@ -61,6 +61,9 @@ class Step:
         if when is None:
             full = self._pass(perturbation, keep=self.result is None)
             when = ops.convert_to_tensor(True)
+        elif devices.num_replicas() > 1 and _synchronizes(self._model):
+            # Replicas cannot exchange statistics inside a branch, so this pass is not skipped.
+            full = ops.where(when, self._pass(perturbation, keep=False), 0.0)
         else:
             shape = (vector.size_of(self._variables),)
             full = ops.cond(
@@ -68,7 +71,7 @@ class Step:
                 lambda: self._pass(perturbation, keep=False),
                 lambda: ops.zeros(shape, vector.dtype_for(self._variables)),
             )
-        full = backend.sum_over_replicas(full) / self._scale
+        full = devices.sum_over_replicas(full) / self._scale
         self.passes = self.passes + ops.cast(when, self.passes.dtype)
         self.finite = ops.logical_and(self.finite, ops.all(ops.isfinite(full)))
         if len(self._variables) == len(self._perturbed):
@@ -84,7 +87,7 @@ class Step:
         """The method's result, in the order and the scale that the optimizer expects."""
         if len(self._variables) > len(self._perturbed):
             update = ops.concatenate([update, self._rest])
-        parts = vector.unflatten(update * (self._scale / backend.num_replicas()), self._variables)
+        parts = vector.unflatten(update * (self._scale / devices.num_replicas()), self._variables)
         by_id = {
             id(variable): part if used else None
             for variable, part, used in zip(self._variables, parts, self._used, strict=True)
@@ -147,7 +150,7 @@ def train_step(model: keras.Model, method: Any, data: Any) -> dict[str, Tensor]:
     loss, y_pred = step.result
     x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
     batch_size = ops.shape(next(part for part in keras.tree.flatten(x) if part is not None))[0]
-    private.loss_tracker(model).update_state(loss * backend.num_replicas(), batch_size)
+    private.loss_tracker(model).update_state(loss * devices.num_replicas(), batch_size)
     logs = model.compute_metrics(x, y, y_pred, sample_weight)
     logs = {**logs, "rho": step.rho, "gradient_passes": method.count_passes(step.passes)}
     if method.log_gradients:
@@ -155,6 +158,10 @@ def train_step(model: keras.Model, method: Any, data: Any) -> dict[str, Tensor]:
         measures = (*map(vector.norm, pair), vector.degrees_between(*pair))
         logs.update(zip(GRADIENT_LOGS, measures, strict=True))
     return logs
+
+
+def _synchronizes(model: keras.Model) -> bool:
+    return any(getattr(layer, "synchronized", False) for layer in private.all_layers(model))
 
 
 def _starts_epoch(model: keras.Model) -> Tensor:

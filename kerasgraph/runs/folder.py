@@ -56,9 +56,10 @@ class RunFolder:
             before = earlier["settings"]
             for name, value in json.loads(json.dumps(record["settings"])).items():
                 if before.get(name, value) != value:
+                    how = f"KERAS_BACKEND={before[name]} and " if name == "backend" else ""
                     raise ValueError(
                         f"Cannot resume {self.path}: it began with {name} = {before[name]!r}, and "
-                        f"this command has {value!r}. Repeat the first command, with --resume."
+                        f"this command has {value!r}. Repeat the first command, with {how}--resume."
                     )
         else:
             for file in self.files:

@@ -1,29 +1,38 @@
 """Predictions as a table: the input's columns, then ours."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kerasgraph.data import GraphDataset
-from kerasgraph.data.table import Table, read_table, write_table
+from kerasgraph.data.table import Table, read_parts, write_table
 from kerasgraph.files import PathLike
 
+Part = tuple[Table, GraphDataset, np.ndarray]
 
-def write_predictions(
-    path: PathLike, table: Table, model: Any, dataset: GraphDataset, predictions: np.ndarray
-) -> None:
-    """Write one row for each row of `table`. A row without a prediction has NaN and the reason."""
-    columns = _prediction_columns(model, predictions)
-    columns["error"] = [error or "" for error in dataset.errors]
-    header = list(table.header)
-    for position, name in enumerate(header):
-        if name in columns:  # such as when the input is an earlier output
-            while name in columns or name in header:
-                name += "_input"
-            header[position] = name
-    rows = ([*cells, *ours] for cells, *ours in zip(table.rows, *columns.values(), strict=True))
-    write_table(path, [*header, *columns], rows)
+
+def write_predictions(path: PathLike, model: Any, parts: Iterable[Part]) -> None:
+    """Write one row for each row of the tables. One without a prediction has NaN and the reason."""
+    rows = _rows(model, parts)
+    write_table(path, next(rows), rows)
+
+
+def _rows(model: Any, parts: Iterable[Part]) -> Iterator[list[str]]:
+    for index, (table, dataset, predictions) in enumerate(parts):
+        columns = _prediction_columns(model, predictions)
+        columns["error"] = [error or "" for error in dataset.errors]
+        if index == 0:
+            header = list(table.header)
+            for position, name in enumerate(header):
+                if name in columns:  # such as when the input is an earlier output
+                    while name in columns or name in header:
+                        name += "_input"
+                    header[position] = name
+            yield [*header, *columns]
+        for cells, *ours in zip(table.rows, *columns.values(), strict=True):
+            yield [*cells, *ours]
 
 
 def check_output(path: Path, protected: list[Path], overwrite: bool) -> None:
@@ -43,7 +52,7 @@ def check_output(path: Path, protected: list[Path], overwrite: bool) -> None:
 
 def _holds_predictions(path: Path) -> bool:
     try:
-        header = read_table(path).header
+        header = next(read_parts(path, 1)).header
     except ValueError:
         return False
     return header[-1] == "error" and any(name.endswith("_pred") for name in header)

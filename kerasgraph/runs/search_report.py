@@ -29,7 +29,8 @@ def draw_search_report(
     colours = list(dict.fromkeys(name for *_, name in shares))
     with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold dollar signs
         figure = Figure(figsize=(14, 8.4), layout="constrained")
-        top, bottom = np.ravel(figure.subfigures(2))
+        grid = figure.add_gridspec(2)
+        top, bottom = (figure.add_subfigure(grid[row]) for row in range(2))
         *choices, accuracy = top.subplots(1, len(layers) + 1)
         for _, layer, name in shares:
             axes, colour = choices[layers.index(layer)], f"C{colours.index(name)}"

@@ -126,7 +126,9 @@ def train(
     with atomic_path(folder.model) as scratch:
         model.save(scratch)
     tested = source.table.select(rows["test"])
-    write_predictions(folder.test_predictions, tested, model, parts["test"], predictions["test"])
+    write_predictions(
+        folder.test_predictions, model, [(tested, parts["test"], predictions["test"])]
+    )
     _write_history(folder, monitor.history)
     draw_report(folder.report, monitor.history, metrics, parts["test"], predictions["test"])
     metrics["seconds"] = round(time.perf_counter() - started, 1)

@@ -48,7 +48,8 @@ class LossSurface:
         self.variables = list(model.trainable_variables)
         self.weights = self._read()
         self.batches = read_batches(model, x, y, batch_size)
-        self._fixed = [*model.non_trainable_variables]
+        # XLA cannot read a variable of several devices, and `compute_loss` may update a metric.
+        self._fixed = [*model.non_trainable_variables, *model.metrics_variables]
         self._loss = backend.jit(self._batch_loss)
         self._gradient = backend.jit(self._batch_gradient)
         self._product = backend.jit(self._batch_product)

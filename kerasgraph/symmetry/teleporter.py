@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerasgraph.backend import private
+from kerasgraph.backend import devices, private
 from kerasgraph.layers.walk import watching
 from kerasgraph.surface.batches import Batch, read_batches, to_tensors
 from kerasgraph.surface.loss_surface import LossSurface
@@ -93,6 +93,12 @@ class Teleporter:
     """Keeps a model's symmetries and its compiled passes from one teleport to the next."""
 
     def __init__(self, model: keras.Model, settings: Settings) -> None:
+        devices.refuse_unsynchronised("A teleport")
+        if devices.process()[1] > 1:
+            raise RuntimeError(
+                "Each process would teleport on its own rows, and the replicas would part. "
+                "Teleport in one process, which may have several devices."
+            )
         self.model, self.settings = model, settings
         self.actions: list[Action] = []
         self.refits: list[RefitAction] = []

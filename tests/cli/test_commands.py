@@ -48,6 +48,24 @@ def awkward_run(tmp_path_factory, tiny):
     return folder, output
 
 
+def test_predict_streams(awkward_run, tmp_path, monkeypatch):
+    folder, _ = awkward_run
+    arguments = ["predict", folder / "run", folder / "data.csv", "--out"]
+    said = run(*arguments, tmp_path / "whole.csv")
+    monkeypatch.setattr("kerasgraph.runs.source.PART_ROWS", 2)
+    assert run(*arguments, tmp_path / "parts.csv") == said.replace("whole.csv", "parts.csv")
+    assert "15 rows, 13 valid, 2 invalid" in said and "line 4: empty" in said
+    for whole, part in zip(read(tmp_path / "whole.csv"), read(tmp_path / "parts.csv"), strict=True):
+        for name in ("active_pred", "toxic_pred"):
+            assert_close(np.array(float(part.pop(name))), np.array(float(whole.pop(name))))
+        assert part == whole
+
+    (tmp_path / "late.csv").write_text(AWKWARD + "x,C,1,1,extra\n")
+    arguments[2] = tmp_path / "late.csv"
+    assert "line 17: 5 cells" in run(*arguments, tmp_path / "none.csv", fails=True)
+    assert not (tmp_path / "none.csv").exists()
+
+
 def test_presets():
     assert all(name in run("presets") for name in kg.list_presets())
 
