@@ -111,8 +111,8 @@ def draw(results, name):
             column[0].semilogy(EVERY * np.arange(1, len(losses) + 1), losses, lw=1, label=label)
             column[1].semilogy(seconds, losses, lw=1)
         column[0].set(title=title, xlabel="Step", ylabel="Training loss")
-        column[1].set(xlabel="Seconds, with compiling", ylabel="Training loss", xlim=(0, None))
-    axes[0, 0].legend()
+        column[1].set(xlabel="Processor seconds", ylabel="Training loss", xlim=(0, None))
+    axes[0, -1].legend()
     common.save_picture(figure, name)
 
 
