@@ -18,6 +18,7 @@ from helpers import (
 )
 
 import kerasgraph as kg
+from kerasgraph.surface.batches import read_batches
 
 pytestmark = pytest.mark.contract
 on_jax = pytest.mark.skipif(BACKEND != "jax", reason="jax.export needs the JAX backend")
@@ -59,6 +60,21 @@ def test_the_search_step_lowers_for_cuda_and_tpu():
     search = kg.search.GASSIP(hidden_dim=4)
     search.fit(graph, epochs=0, verbose=0)
     assert_lowers(search, search.batch(graph, "train")[0])
+
+
+@on_jax
+@pytest.mark.parametrize("task", ["text_classifier", "image_classifier", "causal_lm"])
+def test_a_hub_task_trains_in_float16_and_lowers(task):
+    import hub_helpers
+
+    model = getattr(hub_helpers, task)(gfsa=True, dtype="mixed_float16")
+    x = hub_helpers.images() if task == "image_classifier" else hub_helpers.TEXTS
+    y = None if task == "causal_lm" else np.array([0, 1] * 3)
+    inner = kg.optimizers.SAM(keras.optimizers.Adam(0.01))
+    model.compile(keras.optimizers.LossScaleOptimizer(inner, initial_scale=16.0))
+    losses = model.fit(x, y, epochs=5, verbose=0).history["loss"]
+    assert losses[-1] < losses[0]
+    assert_lowers(model, read_batches(model, x, y, 6)[0][:3])
 
 
 @pytest.mark.slow
