@@ -56,7 +56,7 @@ def run_all(function, jobs, arguments):
         done[key] = {"key": key, **job, **future.result()}
         with log.open("a") as file:
             print(json.dumps(done[key]), file=file)
-        print(f"finished {job}", file=sys.stderr, flush=True)
+        print(f"finished {job}"[:200], file=sys.stderr, flush=True)
     return [done[key] for key in keys]
 
 
