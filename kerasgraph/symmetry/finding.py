@@ -90,7 +90,7 @@ def _candidates(
     for layer in attention_layers(surface.model):
         cached = type(layer).__module__.endswith("modeling.cached_multi_head_attention")
         for kind in (kind for kind in EXACT[1:] if kind in kinds):
-            if not flow.counts[id(layer.query_dense)]:
+            if not flow.counts[id(layer.output_dense)]:
                 continue
             if type(layer) not in _ATTENTION and not cached:
                 yield layer, kind, f"it is a {type(layer).__name__}, whose code is unknown"
