@@ -1,4 +1,4 @@
-"""Time and peak memory of whole commands on large inputs. Run it on an idle machine.
+"""Time and peak memory of whole commands on large inputs. The times need an idle machine.
 
 python benchmarks/large_inputs.py train     one epoch on HIV, and on ten copies of it
 python benchmarks/large_inputs.py predict   28,000 and 280,000 ChEMBL molecules
