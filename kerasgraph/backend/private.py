@@ -160,6 +160,11 @@ def compiled_metric_arguments(model: keras.Model) -> list[Any]:
     return [metric for metric in keras.tree.flatten(given) if metric is not None]
 
 
+def is_step_state(name: str) -> bool:
+    """Whether this is the attribute in which Keras keeps JAX's arrays after each step."""
+    return name == "_jax_state"
+
+
 def offer_jax_state(model: keras.Model, state: Any) -> None:
     """Give `fit` values to put back into the variables when it ends."""
     groups = ("trainable", "non_trainable", "optimizer", "metrics")

@@ -28,6 +28,12 @@ class GraphModel(keras.Model):
     node_schema: Schema
     edge_schema: Schema
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if private.is_step_state(name):  # Keras would search its hundreds of arrays for layers
+            object.__setattr__(self, name, value)
+        else:
+            super().__setattr__(name, value)
+
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         # A batch may hold more than this model reads; Keras would pair its arrays by position.
         return super().call({name: inputs[name] for name in self.input}, training=training)

@@ -22,6 +22,7 @@ def draw_search_report(
 ) -> None:
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     curves = {name: [row[name] for row in history] for name in history[0]}
     shares = [name.split("_", 2) for name in curves if name.startswith("layer_")]
@@ -46,6 +47,9 @@ def draw_search_report(
         for name in (name for name in names if name in curves):
             losses.plot(curves["epoch"], curves[name], linewidth=1, label=names[name])
         losses.set(title="The search's losses", xlabel="Epoch", yscale="log")
+        losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        losses.yaxis.set_major_formatter("{x:g}")  # the usual labels are written as mathematics
+        losses.minorticks_off()
         labels = [f"{kept.sum():,} kept", f"{(~kept).sum():,} removed"]
         scores.hist([mask[kept], mask[~kept]], bins=50, range=(0, 1), stacked=True, label=labels)
         scores.set(title="The edge mask", xlabel="Value", ylabel="Edges")
@@ -71,7 +75,7 @@ def _removed_by_class(axes: Any, graph: NodeGraph, kept: np.ndarray, predicted: 
     np.add.at(counts, (kept.astype(int), high, low), 1)
     shares = np.ma.divide(100 * counts[0], counts.sum(0))
     axes.imshow(shares, cmap="Oranges", vmin=0, vmax=100, aspect="auto")
-    axes.set(title="Edges removed, %, by the predicted classes of their ends")
+    axes.set(title="Edges removed, %, by predicted classes")
     if size <= _MOST_CLASSES:
         names = [name[:16] for name in graph.class_names[:size]]
         axes.set_xticks(range(size), names, rotation=30, ha="right")
