@@ -29,6 +29,8 @@ def predict(
     record = folder.read_record() if folder.record.is_file() else {}
     if record.get("command") == "search":
         raise ValueError(f"{run} holds a search. Its predictions.csv has a row for every node.")
+    if record.get("command") == "pretrain":
+        raise ValueError(f"{run} holds a pretraining. Fine-tune it first, with `train --preset`.")
     if record and not folder.model.exists():
         raise ValueError(f"The run in {run} is not finished. Continue it with `train --resume`.")
     model = load_model(run, compile=False)

@@ -39,10 +39,7 @@ def search(
 ) -> None:
     """Search for a small network and a sparser graph that classify a graph's nodes."""
     folder = SearchFolder(out)
-    for given in (nodes, edges):
-        if given and given.resolve() in [file.resolve() for file in folder.files]:
-            raise FileExistsError(f"The run would overwrite its input, {given}. Change --out.")
-    folder.check_usable(resume=False, overwrite=overwrite)
+    folder.check_usable(False, overwrite, inputs=[given for given in (nodes, edges) if given])
     if name and not nodes and not edges:
         graph, source = catalog.load_node_graph(name, seed), name
     elif nodes and edges and not name:

@@ -54,12 +54,8 @@ def train(
     """Train a model on DATA, test it, and save it. Unset options follow the preset's recipe."""
     if split and split_column:
         raise ValueError("Pass --split or --split-column, not both.")
-    if resume and overwrite:
-        raise ValueError("Pass --resume or --overwrite, not both.")
     folder = RunFolder(out)
-    folder.check_usable(resume, overwrite)
-    if Path(data).resolve() in [file.resolve() for file in folder.files]:
-        raise FileExistsError(f"The run would overwrite its input, {data}. Choose another --out.")
+    folder.check_usable(resume, overwrite, inputs=[Path(data)])
     changes = {
         "optimizer": optimizer and optimizer.lower(),
         "epochs": epochs,

@@ -1,4 +1,4 @@
-"""Featurizing many molecules: on all cores, and through the cache."""
+"""Featurizing or describing many molecules: on all cores, and through the cache."""
 
 import concurrent.futures
 import contextlib
@@ -8,10 +8,11 @@ import os
 import queue
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from kerasgraph.data import descriptors
 from kerasgraph.data.chunk import Featurized, featurize_each, make_chunk, read_chunk
 from kerasgraph.data.chunk_cache import ChunkCache
 from kerasgraph.data.featurizer import MoleculeFeaturizer
@@ -22,14 +23,14 @@ _logger = logging.getLogger("kerasgraph")
 # `multiprocessing` would fork a process with XLA's threads, or run the user's script again. These
 # workers are new interpreters, with empty stand-ins for the two packages that would import Keras.
 _WORKER = """
-import os, signal, sys, types
+import importlib, os, signal, sys, types
 signal.signal(signal.SIGINT, signal.SIG_DFL)
-package, *sys.path = sys.argv[1:]
+module, function, package, *sys.path = sys.argv[1:]
 for name, folder in ("kerasgraph", package), ("kerasgraph.data", os.path.join(package, "data")):
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__path__ = [folder]
 from kerasgraph.data.chunk import serve
-serve()
+serve(getattr(importlib.import_module(module), function))
 """
 
 
@@ -38,21 +39,46 @@ def featurize(smiles: list[Any], featurizer: MoleculeFeaturizer) -> Featurized:
     plain = all(text is None or isinstance(text, str | float) for text in smiles)
     if len(smiles) < 2 * CHUNK_ROWS or type(featurizer) is not MoleculeFeaturizer or not plain:
         return featurize_each(smiles, featurizer)
-    jobs = (
-        {"featurizer": featurizer.get_config(), "smiles": smiles[start : start + CHUNK_ROWS]}
+    parts = _in_chunks(smiles, {"featurizer": featurizer.get_config()}, make_chunk, read_chunk)
+    graphs = [graph for part in parts for graph in part[0]]
+    return graphs, [error for part in parts for error in part[1]]
+
+
+def describe(
+    smiles: list[str],
+    featurizer: MoleculeFeaturizer,
+    on_progress: Callable[[float], None] | None = None,
+) -> descriptors.Descriptions:
+    """Describe valid molecules. `on_progress` hears the share done of those not in the cache."""
+    job = {"descriptors": descriptors.DESCRIPTORS_VERSION, "featurizer": featurizer.get_config()}
+    make, read = descriptors.make_descriptions, descriptors.read_descriptions
+    return descriptors.Descriptions.joined(_in_chunks(smiles, job, make, read, on_progress))
+
+
+def _in_chunks(
+    smiles: list[Any],
+    job: dict[str, Any],
+    make: Callable[[bytes], bytes],
+    read: Callable[[bytes], Any],
+    on_progress: Callable[[float], None] | None = None,
+) -> list[Any]:
+    """`read(make(request))` for each chunk of the molecules, in order."""
+    requests = [
+        json.dumps({**job, "smiles": smiles[start : start + CHUNK_ROWS]}).encode() + b"\n"
         for start in range(0, len(smiles), CHUNK_ROWS)
-    )
-    requests, cache = [json.dumps(job).encode() + b"\n" for job in jobs], ChunkCache()
-    found = {request: result for request in requests if (result := cache.get(request))}
+    ]
+    cache = ChunkCache()
+    found = {request: result for request in requests if (result := cache.get(request, read))}
     missing = list(dict.fromkeys(request for request in requests if request not in found))
     if missing:
-        with _chunks(missing) as chunks:
-            for request, chunk in zip(missing, chunks, strict=True):
+        with _chunks(missing, make) as chunks:
+            for done, (request, chunk) in enumerate(zip(missing, chunks, strict=True), 1):
                 cache.put(request, chunk)
-                found[request] = read_chunk(chunk)
+                found[request] = read(chunk)
+                if on_progress:
+                    on_progress(done / len(missing))
         cache.trim()
-    graphs = [graph for request in requests for graph in found[request][0]]
-    return graphs, [error for request in requests for error in found[request][1]]
+    return [found[request] for request in requests]
 
 
 def usable_cores() -> int:
@@ -60,13 +86,13 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def _chunks(requests: list[bytes]) -> Iterator[Iterator[bytes]]:
+def _chunks(requests: list[bytes], make: Callable[[bytes], bytes]) -> Iterator[Iterator[bytes]]:
     count = min(usable_cores(), len(requests))
     if count == 1 or not sys.executable or getattr(sys, "frozen", False):
-        yield map(make_chunk, requests)
+        yield map(make, requests)
         return
     folders = map(str, [Path(__file__).parents[1], *sys.path])
-    command = [sys.executable, "-P", "-c", _WORKER, *folders]
+    command = [sys.executable, "-P", "-c", _WORKER, make.__module__, make.__name__, *folders]
     settings = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -90,7 +116,7 @@ def _chunks(requests: list[bytes]) -> Iterator[Iterator[bytes]]:
             if chunk is None and not warned:
                 _logger.warning("A featurizing process died. This one is doing its work.")
                 warned = True
-            yield chunk or make_chunk(request)
+            yield chunk or make(request)
 
     with contextlib.ExitStack() as stack:
         pool = concurrent.futures.ThreadPoolExecutor(count)

@@ -70,9 +70,9 @@ def read_chunk(chunk: bytes) -> Featurized:
     return graphs, errors
 
 
-def serve() -> None:
+def serve(make: Callable[[bytes], bytes]) -> None:
     """A worker's loop: answer each line with a length and a chunk, until the parent is gone."""
     for request in sys.stdin.buffer:
-        chunk = make_chunk(request)
+        chunk = make(request)
         sys.stdout.buffer.write(b"%d\n%b" % (len(chunk), chunk))
         sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Featurized molecules, kept on disk from one run to the next.
+"""Featurized or described molecules, kept on disk from one run to the next.
 
 A file is named by a hash of all that its content depends on, and appears whole or not at all.
 So two writers can only replace it with its equal, and no lock is needed.
@@ -10,9 +10,11 @@ import logging
 import os
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from kerasgraph.data.chunk import CHUNK_VERSION, Featurized, read_chunk
+from kerasgraph.data.chunk import CHUNK_VERSION
 from kerasgraph.files import atomic_path, cache_folder
 
 MOST_BYTES = 1 << 30
@@ -29,12 +31,13 @@ class ChunkCache:
         self.folder = cache_folder("molecules")
         self._versions = f"{CHUNK_VERSION} {rdBase.rdkitVersion} ".encode()
 
-    def get(self, request: bytes) -> Featurized | None:
+    def get(self, request: bytes, read: Callable[[bytes], Any]) -> Any:
+        """What `read` makes of the request's chunk, or `None`."""
         if self.folder is None:
             return None
         path = self._path(self.folder, request)
         try:
-            result = read_chunk(path.read_bytes())
+            result = read(path.read_bytes())
         except Exception:  # zipfile, zlib and NumPy each have their own errors for damage
             return None
         with contextlib.suppress(OSError):

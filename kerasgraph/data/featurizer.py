@@ -59,10 +59,13 @@ class MoleculeFeaturizer:
     def __post_init__(self) -> None:
         check_version(self.version, FEATURIZER_VERSION, "The featurizer")
 
-    def __call__(self, smiles: str) -> Graph:
+    def molecule(self, smiles: str) -> Any:
+        """The RDKit molecule whose atoms are in the order of the graph's nodes."""
         molecule = parse_smiles(smiles)
-        if self.canonical:
-            molecule = _canonicalize(molecule)
+        return _canonicalize(molecule) if self.canonical else molecule
+
+    def __call__(self, smiles: str) -> Graph:
+        molecule = self.molecule(smiles)
         atoms = [molecule.GetAtomWithIdx(i) for i in range(molecule.GetNumAtoms())]
         bonds = [molecule.GetBondWithIdx(i) for i in range(molecule.GetNumBonds())]
         nodes = np.array([_atom_features(atom) for atom in atoms])

@@ -8,13 +8,16 @@ from keras import ops
 from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor, check_choice, register
 
+_USUAL_NODES = 25
+
 
 @register
 class GraphReadout(keras.layers.Layer):
     """Pools each graph's nodes, and clears the padding.
 
     Args:
-        pooling: `"sum"`, `"mean"`, or `"token"` for the state of the `GraphToken`.
+        pooling: `"sum"`, `"mean"`, `"token"` for the state of the `GraphToken`, or
+            `"scaled_sum"`: the sum over 25, which keeps a molecule's size at a mean's scale.
 
     Call arguments:
         states: `(batch, nodes, dim)`, perhaps with graph tokens in front.
@@ -35,7 +38,7 @@ class GraphReadout(keras.layers.Layer):
 
     def __init__(self, pooling: str = "mean", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.pooling = check_choice("pooling", pooling, ("sum", "mean", "token"))
+        self.pooling = check_choice("pooling", pooling, ("sum", "mean", "token", "scaled_sum"))
         self.supports_masking = True
 
     def call(
@@ -53,6 +56,8 @@ class GraphReadout(keras.layers.Layer):
             share = ops.cast(member, states.dtype)
             if self.pooling == "mean":
                 share = share / ops.maximum(ops.sum(share, axis=-1, keepdims=True), 1)
+            elif self.pooling == "scaled_sum":
+                share = share / _USUAL_NODES
             graphs = ops.matmul(share, nodes)
         graphs = ops.reshape(graphs, (-1, dim))
         private.set_mask(nodes, real)

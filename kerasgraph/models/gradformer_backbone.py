@@ -33,7 +33,7 @@ class GradformerBackbone(backbone.GraphBackbone):
         random_walk_steps: The length of the random-walk encoding; 0 for none.
         random_walk_dim: How much of `hidden_dim` its projection takes, beside the
             node embedding. With `None` it is projected to the full width and added.
-        pooling: `"sum"` or `"mean"`.
+        pooling: `"sum"`, `"mean"` or `"scaled_sum"`, as for `GraphReadout`.
 
     Example:
         >>> model = GradformerBackbone(num_layers=2, num_heads=4, hidden_dim=32)
@@ -71,7 +71,7 @@ class GradformerBackbone(backbone.GraphBackbone):
         name: str | None = None,
     ) -> None:
         arguments = backbone.constructor_arguments(locals())
-        check_choice("pooling", pooling, ("sum", "mean"))
+        check_choice("pooling", pooling, ("sum", "mean", "scaled_sum"))
         beside = (random_walk_dim or 0) if random_walk_steps else 0
         if not 0 <= beside < hidden_dim:
             raise ValueError(f"random_walk_dim={beside} must be less than hidden_dim={hidden_dim}.")

@@ -33,7 +33,7 @@ class GraphormerBackbone(backbone.GraphBackbone):
         max_degree: As for `CentralityEncoding`.
         max_distance: As for `SpatialEncoding`, like `locality`.
         max_hops: How many edges of a path are encoded; 0 for no edge encoding.
-        pooling: `"token"`, `"mean"` or `"sum"`.
+        pooling: `"token"`, `"mean"`, `"sum"` or `"scaled_sum"`, as for `GraphReadout`.
 
     Example:
         >>> model = GraphormerBackbone(num_layers=2, num_heads=4, hidden_dim=32)

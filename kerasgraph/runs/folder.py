@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,15 @@ class RunFolder:
         results = [self.metrics, self.report, self.history, self.test_predictions, self.model]
         return [*results, self.checkpoint, self.record]
 
-    def check_usable(self, resume: bool, overwrite: bool) -> None:
-        """Refuse to touch an earlier run unless asked."""
+    def check_usable(self, resume: bool, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
+        """Refuse to touch an earlier run unless asked, or one of the run's own `inputs`."""
+        if resume and overwrite:
+            raise ValueError("Pass --resume or --overwrite, not both.")
+        for given in inputs:
+            if given.resolve() in [file.resolve() for file in self.files]:
+                raise FileExistsError(
+                    f"The run would overwrite its input, {given}. Choose another --out."
+                )
         if self.path.is_file():
             raise FileExistsError(f"{self.path} is a file. --out names a folder.")
         taken = [file.name for file in self.files if file.exists()]
@@ -79,7 +87,7 @@ class RunFolder:
         variables = _state(model)
         try:
             with np.load(self.checkpoint, allow_pickle=False) as stored:
-                count = len(variables) + len(model.weights)
+                count = max(len(variables), len(stored.files) - 1)
                 arrays = [stored[f"arr_{index}"] for index in range(count)]
                 progress = json.loads(str(stored["progress"]))
             for variable, array in zip(variables, arrays, strict=False):

@@ -1,6 +1,7 @@
 """Worker processes, the cache on disk, and the bound on what a dataset keeps in memory."""
 
 import concurrent.futures
+import functools
 import logging
 import os
 
@@ -35,7 +36,7 @@ def assert_as_one_by_one(featurizer=FEATURIZER):
 
 
 def test_workers_do_the_work_and_then_the_cache(monkeypatch, folder):
-    monkeypatch.setattr(bulk, "make_chunk", None)
+    monkeypatch.setattr(bulk, "make_chunk", functools.wraps(chunk.make_chunk)(lambda _: 1 / 0))
     assert_as_one_by_one()
     assert len(list(folder.iterdir())) == 8
     assert_as_one_by_one(kg.data.MoleculeFeaturizer(canonical=False))

@@ -102,3 +102,12 @@ def test_outsized_batches_do_not_skew_batch_statistics():
     norm(skewed, np.zeros_like(REAL), training=True)  # no real item at all
     assert_close(norm.get_weights(), before)
     assert_close(to_numpy(training)[REAL], to_numpy(norm(skewed))[REAL], 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "expected"), [("sum", [3, 4]), ("mean", [1.5, 4]), ("scaled_sum", [0.12, 0.16])]
+)
+def test_pooling(pooling, expected):
+    states, ids = np.array([[[1], [2], [4], [8]]], "float32"), np.array([[0, 0, 1, -1]])
+    _, graphs = layers.GraphReadout(pooling)(states, ids, np.array([[True, True, False]]))
+    assert_close(graphs, np.array([*expected, 0])[:, None])
