@@ -16,18 +16,19 @@ demo: $(DEMO)/installed
 test: $(TEST)/installed
 	KERAS_BACKEND=tensorflow $(PYTEST) -m "not (full or peer or slow)"
 
-# The rest on TensorFlow, then the tests that depend on the backend on JAX and torch.
+# The tests that depend on the backend on JAX and torch, and the rest of the others on TensorFlow.
 test-backends: $(TEST)/installed-backends
-	KERAS_BACKEND=tensorflow $(PYTEST) -m "(peer or slow) and not full"
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "(peer or (slow and not contract)) and not full"
 	KERAS_BACKEND=jax $(PYTEST) -m "contract and not full"
 	KERAS_BACKEND=torch $(PYTEST) -m "contract and not full"
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/check-install wheel
 
-# What CI leaves out: long runs, real checkpoints, several devices, and installing from a git URL.
+# What CI leaves out: long runs, real checkpoints, several devices, the slow contracts on
+# TensorFlow, which compiles them slowest, and installing from a git URL.
 test-full: $(TEST)/installed-backends
-	KERAS_BACKEND=tensorflow $(PYTEST) -m full
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "full or (slow and contract)"
 	PYTHON=$(PYTHON) .ci/check-install git
 
 lint: $(TEST)/installed
