@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -227,17 +226,13 @@ def test_the_demo_beats_the_mean(tmp_path, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's figure for peak memory")
 @pytest.mark.parametrize("preset", ["graphormer_small", "gradformer_small"])
 def test_sider_trains_in_under_4_gb(shared, tmp_path, preset):
-    command = [
-        "-m",
-        "kerasgraph",
-        "train",
-        "sider",
-        "--out",
-        tmp_path,
-        "--preset",
-        preset,
-        "--epochs",
-        "2",
-    ]
-    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *command]).pid, 0)
-    assert status == 0 and usage.ru_maxrss < 4e9 / 1024
+    # A child inherits its parent's peak, so a small process stands between it and pytest.
+    between = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)"
+    )
+    train = ["train", "sider", "--out", tmp_path, "--preset", preset, "--epochs", "2"]
+    command = [sys.executable, "-c", between, sys.executable, "-m", "kerasgraph", *train]
+    peak = int(subprocess.check_output(command).split()[-1])
+    print(f"Peak memory: {peak / 1e9:.2f} GB")
+    assert peak < 4e9
