@@ -15,6 +15,11 @@ from pathlib import Path
 import common
 
 HEADER = ["Molecules", "Seconds", "Peak memory, GB"]
+# In a process of its own: a child inherits its parent's peak memory, so this one must stay small.
+SAVE = """
+import sys, kerasgraph as kg
+kg.models.GraphRegressor.from_preset("gradformer_small").save(sys.argv[1])
+"""
 
 
 def command(*arguments):
@@ -40,13 +45,11 @@ def train(arguments):
 
 
 def predict(arguments):
-    import kerasgraph as kg
-
     lines = gzip.decompress((common.SHARED / "data/pretrain/chembl.smi.gz").read_bytes())
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         model, table, out = (Path(folder, name) for name in ("model.keras", "in.smi", "out.csv"))
-        kg.models.GraphRegressor.from_preset("gradformer_small").save(model)
+        subprocess.run([sys.executable, "-c", SAVE, model], check=True)
         for count in (28_000, 280_000):
             table.write_bytes(b"\n".join(lines.splitlines()[:count]))
             rows.append([f"{count:,}", *command("predict", model, table, "--out", out)])
