@@ -1,5 +1,6 @@
 """Short pretraining runs, judged on the validation parts of the scaffold splits.
 
+python benchmarks/pretraining.py optimizers
 python benchmarks/pretraining.py objectives
 python benchmarks/pretraining.py architectures
 
@@ -14,9 +15,16 @@ import os
 import common
 import numpy as np
 
-MOLECULES, EPOCHS = 30_720, 2
+MOLECULES, EPOCHS = 40_960, 1
 REGRESSION, CLASSIFICATION = ("esol", "lipophilicity"), ("bbbp", "bace", "clintox", "sider")
 SIZES = {"num_layers": 4, "hidden_dim": 128, "intermediate_dim": 256, "pooling": "scaled_sum"}
+USUAL = {
+    "preset": "gradformer_small",
+    "changes": {},
+    "objectives": "descriptors,fingerprint,atoms",
+    "optimizer": ("muon", 6e-3, 64),
+}
+OPTIMIZERS = [("adamw", 2e-3, 64), ("muon", 2e-3, 64), ("muon", 6e-3, 64), ("muon", 6e-3, 128)]
 OBJECTIVES = [
     "descriptors",
     "descriptors,fingerprint",
@@ -37,7 +45,7 @@ ARCHITECTURES = [
 ]
 
 
-def short_run(folder, preset, changes, objectives):
+def short_run(folder, preset, changes, objectives, optimizer):
     import keras
 
     import kerasgraph as kg
@@ -46,13 +54,16 @@ def short_run(folder, preset, changes, objectives):
     from kerasgraph.runs.source import open_source
 
     os.environ["KERASGRAPH_CACHE"] = folder
-    name = hashlib.sha256(json.dumps([preset, changes, objectives]).encode()).hexdigest()[:8]
+    job = json.dumps([preset, changes, objectives, optimizer])
+    name = hashlib.sha256(job.encode()).hexdigest()[:8]
     start, config = f"{folder}/{name}-untrained", kg.presets.find_preset(preset).config
     config["backbone"]["config"] |= SIZES | changes
     write_json(f"{start}/config.json", config)
     result = {"descriptors_loss": None, "seconds": 0}
     if objectives:
-        settings = PretrainSettings(start, tuple(objectives.split(",")), EPOCHS)
+        kind, rate, size = optimizer
+        chosen = tuple(objectives.split(","))
+        settings = PretrainSettings(start, chosen, EPOCHS, size, rate, optimizer=kind)
         source, start = open_source(f"{folder}/molecules.smi"), f"{folder}/{name}"
         metrics = pretrain(source, settings, PretrainFolder(start), print, resume=True)
         loss = metrics["val"].get("descriptors_loss", metrics["val"]["loss"])
@@ -97,7 +108,7 @@ def screen(arguments, header, jobs):
     (folder / "molecules.smi").write_text("\n".join(smiles))
     os.environ["KERASGRAPH_CACHE"] = str(folder)
     bulk.describe(smiles, MoleculeFeaturizer())  # once, for all runs
-    placed = [{"folder": str(folder), **job} for job in jobs.values()]
+    placed = [{"folder": str(folder), **USUAL, **job} for job in jobs.values()]
     rows = []
     for title, run in zip(jobs, common.run_all(short_run, placed, arguments), strict=True):
         loss = "" if run["descriptors_loss"] is None else f"{run['descriptors_loss']:.3f}"
@@ -107,21 +118,23 @@ def screen(arguments, header, jobs):
     common.print_table([header, *columns], rows)
 
 
+def optimizers(arguments):
+    jobs = {"{}, {}, {}".format(*each): {"optimizer": each} for each in OPTIMIZERS}
+    screen(arguments, "Optimizer, rate, batch", jobs)
+
+
 def objectives(arguments):
-    job = {"preset": "gradformer_small", "changes": {}}
-    jobs = {each or "not pretrained": {**job, "objectives": each} for each in OBJECTIVES}
+    jobs = {each or "not pretrained": {"objectives": each} for each in OBJECTIVES}
     screen(arguments, "Objectives", jobs)
 
 
 def architectures(arguments):
-    from kerasgraph.runs.pretraining import PretrainSettings
-
-    usual, jobs = ",".join(PretrainSettings().objectives), {}
+    jobs = {}
     for preset, changes in ARCHITECTURES:
         title = ", ".join([preset.split("_")[0], *(f"{k}={v}" for k, v in changes.items())])
-        jobs[title] = {"preset": preset, "changes": changes, "objectives": usual}
+        jobs[title] = {"preset": preset, "changes": changes}
     screen(arguments, "Backbone", jobs)
 
 
 if __name__ == "__main__":
-    common.run_command(__doc__, objectives, architectures)
+    common.run_command(__doc__, optimizers, objectives, architectures)

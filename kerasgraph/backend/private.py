@@ -217,6 +217,16 @@ class OptimizerBase(keras.optimizers.Optimizer):
         object.__setattr__(self, name, value)
 
 
+class MuonBase(keras.optimizers.Muon):
+    """Lets a subclass choose the variables whose updates are orthogonalised."""
+
+    def is_matrix(self, variable: keras.Variable) -> bool:
+        raise NotImplementedError
+
+    def _should_use_adamw(self, variable: keras.Variable) -> bool:
+        return not self.is_matrix(variable)
+
+
 class AttentionBase(keras.layers.MultiHeadAttention):
     """The stages of `MultiHeadAttention`, for subclasses that change what lies between."""
 

@@ -36,6 +36,11 @@ class Display:
         invalid = source.dataset.invalid
         self._show_rows(source.table.source, source.dataset.num_rows, len(invalid), invalid[:most])
 
+    def show_training_source(self, source: Source) -> None:
+        self.show_source(source)
+        if source.dataset.invalid:
+            self.say(f"Skipping {len(source.dataset.invalid)} invalid row(s).")
+
     def following(self, parts: Iterable[Source], total: int) -> Iterator[Source]:
         """Pass a source's parts on under a progress bar, and then show it as `show_source` does."""
         name, count, first = "", 0, list[InvalidRow]()

@@ -28,6 +28,7 @@ def pretrain(
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the molecules.")] = _USUAL.epochs,
     batch_size: Annotated[int, typer.Option(min=1, help="Graphs in a batch.")] = _USUAL.batch_size,
     learning_rate: Annotated[float, typer.Option(help="At its peak.")] = _USUAL.learning_rate,
+    optimizer: Annotated[str, typer.Option(help="muon or adamw.")] = _USUAL.optimizer,
     seed: Annotated[
         int, typer.Option(min=0, max=2**31 - 1, help="For the weights, the order and the masks.")
     ] = 0,
@@ -38,10 +39,10 @@ def pretrain(
     folder = pretraining.PretrainFolder(out)
     folder.check_usable(resume, overwrite, inputs=[Path(data), Path(preset) / folder.config.name])
     chosen = tuple(name.strip().lower() for name in objectives.split(","))
-    settings = pretraining.PretrainSettings(preset, chosen, epochs, batch_size, learning_rate, seed)
+    settings = pretraining.PretrainSettings(
+        preset, chosen, epochs, batch_size, learning_rate, seed, optimizer.lower()
+    )
     source, display = open_source(data, smiles_column, []), Display()
-    display.show_source(source)
-    if source.dataset.invalid:
-        display.say(f"Skipping {len(source.dataset.invalid)} invalid row(s).")
+    display.show_training_source(source)
     pretraining.pretrain(source, settings, folder, display.say, resume)
     display.say(f"To fine-tune it: kerasgraph train molecules.csv --out run --preset {out}")

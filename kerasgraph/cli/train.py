@@ -2,7 +2,7 @@
 
 import enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -31,8 +31,12 @@ def train(
     target_columns: TargetColumns = None,
     task: Annotated[Task | None, typer.Option(help="By default, judged from the labels.")] = None,
     preset: Annotated[
-        str, typer.Option(help="A name from `kerasgraph presets`, a folder, or hf://owner/name.")
-    ] = training.DEFAULT_PRESET,
+        str | None,
+        typer.Option(
+            help="A name from `kerasgraph presets`, a folder, or hf://owner/name. By default "
+            f"{training.DEFAULT_PRESET}, for molecules."
+        ),
+    ] = None,
     optimizer: Annotated[str | None, typer.Option(help=f"{', '.join(OPTIMIZERS)}.")] = None,
     split: Annotated[
         Split | None, typer.Option(help="80/10/10. By default scaffold, for molecules.")
@@ -50,6 +54,13 @@ def train(
     ] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Continue a stopped run.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run.")] = False,
+    descriptors: Annotated[
+        bool | None, typer.Option(help="Give the head RDKit's descriptors too.", show_default=False)
+    ] = None,
+    gfsa: Annotated[bool, typer.Option("--gfsa", help="Use graph-filter attention.")] = False,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Leave out the preset's weights.")
+    ] = False,
 ) -> None:
     """Train a model on DATA, test it, and save it. Unset options follow the preset's recipe."""
     if split and split_column:
@@ -64,13 +75,18 @@ def train(
         "learning_rate": learning_rate,
         "rho": rho,
     }
-    recipe = {name: value for name, value in changes.items() if value is not None}
-    settings = training.Settings(preset, task and task.value, split, split_column, seed, recipe)
+    model = {"descriptors": descriptors, "gfsa": gfsa or None}
+    model["load_weights"] = False if from_scratch else None
+    settings = training.Settings(
+        preset, task and task.value, split, split_column, seed, _given(changes), _given(model)
+    )
     source = open_source(data, smiles_column, target_columns, split_column)
     with Display() as display:
-        display.show_source(source)
-        if source.dataset.invalid:
-            display.say(f"Skipping {len(source.dataset.invalid)} invalid row(s).")
+        display.show_training_source(source)
         if source.targets:
             display.say(f"Targets: {', '.join(target.name for target in source.targets)}")
         display.show_result(training.train(source, settings, folder, display, resume), folder)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -32,6 +32,7 @@ class GraphBatches(keras.utils.PyDataset):
         row_multiple: int,
         standard_shapes: bool,
         shard: tuple[int, int] = (0, 1),
+        descriptors: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self._graphs = [graph for graph in graphs if graph is not None]
@@ -41,6 +42,7 @@ class GraphBatches(keras.utils.PyDataset):
         self._num_rows = len(graphs)
         self._labels = None if labels is None else labels[self._positions].astype(np.float32)
         self._weights = np.ones(len(self._graphs)) if weights is None else weights[self._positions]
+        self._descriptors = None if descriptors is None else descriptors[self._positions]
         self._spec = spec
         self._distributed = row_multiple > 1
         self._shard = shard
@@ -76,6 +78,9 @@ class GraphBatches(keras.utils.PyDataset):
         members = _slots(plan)
         for member in members[members >= self._num_kept]:
             self._graphs[member].cache.clear()
+        if self._descriptors is not None:
+            values = np.where(members[:, None] >= 0, self._descriptors[members], np.float32(0))
+            inputs["descriptors"] = values.reshape(plan.shape.rows, plan.shape.graphs, -1)
         if self._spec.names is None or "label_quota" in self._spec.names:
             quota = self._labels_per_batch / self._plans[index].shape.rows
             inputs["label_quota"] = np.full(plan.shape.rows, quota, np.float32)

@@ -18,6 +18,7 @@ from kerasgraph.data.chunk_cache import ChunkCache
 from kerasgraph.data.featurizer import MoleculeFeaturizer
 
 CHUNK_ROWS = 1024
+_FEWEST_CACHED = 256
 _logger = logging.getLogger("kerasgraph")
 
 # `multiprocessing` would fork a process with XLA's threads, or run the user's script again. These
@@ -50,6 +51,8 @@ def describe(
     on_progress: Callable[[float], None] | None = None,
 ) -> descriptors.Descriptions:
     """Describe valid molecules. `on_progress` hears the share done of those not in the cache."""
+    if len(smiles) < _FEWEST_CACHED:
+        return descriptors.describe_each(smiles, featurizer)
     job = {"descriptors": descriptors.DESCRIPTORS_VERSION, "featurizer": featurizer.get_config()}
     make, read = descriptors.make_descriptions, descriptors.read_descriptions
     return descriptors.Descriptions.joined(_in_chunks(smiles, job, make, read, on_progress))

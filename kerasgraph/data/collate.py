@@ -18,11 +18,13 @@ class InputSpec:
         names: The arrays to build; `None` for all of them.
         random_walk_steps: The width of `random_walk`.
         max_hops: The depth of `path_edges`.
+        descriptors: The names of RDKit's descriptors in `descriptors`, if any.
     """
 
     names: frozenset[str] | None = None
     random_walk_steps: int = 20
     max_hops: int = 5
+    descriptors: tuple[str, ...] = ()
 
     def structure_bytes(self, nodes: np.ndarray) -> np.ndarray:
         """What graphs of these sizes keep in memory once they have been collated."""

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kerasgraph.data.batches import GraphBatches
-from kerasgraph.data.bulk import featurize
+from kerasgraph.data.bulk import describe, featurize
 from kerasgraph.data.collate import InputSpec
+from kerasgraph.data.descriptors import descriptor_columns
 from kerasgraph.data.featurizer import MoleculeFeaturizer
 from kerasgraph.data.graph import Graph
 from kerasgraph.data.schema import describe_layout, infer_schema
@@ -86,6 +87,7 @@ class GraphDataset(keras.utils.PyDataset):
         self.lines: list[int] | None = None
         self.errors: list[str | None] = [None if graph else "no graph" for graph in self.graphs]
         self._whole = self.graphs  # subsets keep it, so that all report one schema
+        self._described: dict[str, np.ndarray] = {}  # subsets share it, and compute none twice
 
     @property
     def num_rows(self) -> int:
@@ -136,8 +138,21 @@ class GraphDataset(keras.utils.PyDataset):
             return self
         other = copy.copy(self)
         other.graphs, other.errors = featurize(self.smiles, featurizer)
-        other.featurizer = featurizer
+        other.featurizer, other._described = featurizer, {}
         return other
+
+    def descriptors(self, names: Sequence[str]) -> np.ndarray:
+        """RDKit's named descriptors, `(rows, names)`. NaN marks an invalid row, or no value."""
+        if self.smiles is None or self.featurizer is None:
+            raise ValueError("Descriptors are computed from SMILES, and this dataset has none.")
+        columns, valid = descriptor_columns(names), self.valid_rows
+        texts = [self.smiles[row] for row in valid]
+        if new := [text for text in dict.fromkeys(texts) if text not in self._described]:
+            self._described |= zip(new, describe(new, self.featurizer).descriptors, strict=True)
+        values = np.full((self.num_rows, len(columns)), np.nan, np.float32)
+        for row, text in zip(valid, texts, strict=True):
+            values[row] = self._described[text][columns]
+        return values
 
     def batches(
         self,
@@ -166,6 +181,7 @@ class GraphDataset(keras.utils.PyDataset):
             row_multiple,
             standard_shapes,
             shard,
+            self.descriptors(spec.descriptors) if spec and spec.descriptors else None,
         )
 
     @functools.cached_property

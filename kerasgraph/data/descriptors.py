@@ -1,9 +1,10 @@
-"""What RDKit computes about a molecule and its atoms: the labels of pretraining.
+"""What RDKit computes about a molecule and its atoms: pretraining's labels, or extra inputs.
 
 Workers import this file alone, so nothing that it imports may need Keras.
 """
 
 import dataclasses
+import difflib
 import functools
 import io
 import json
@@ -14,10 +15,16 @@ import numpy as np
 
 from kerasgraph.data.featurizer import MoleculeFeaturizer
 
-DESCRIPTORS_VERSION = 1
+DESCRIPTORS_VERSION = 2
 FINGERPRINT_BITS = 1024
 ATOM_PROPERTIES = ("charge", "estate", "logp", "refractivity", "polar_area", "area")
-_LEFT_OUT = ("Ipc",)  # grows exponentially with size; AvgIpc has the same information
+MOST_DEVIATIONS = 6.0
+"""Where standardised descriptors are clipped."""
+
+_LEFT_OUT = (
+    "Ipc",  # grows exponentially with size; AvgIpc has the same information
+    "qed",  # takes a third of the time, and mostly combines other descriptors
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +56,34 @@ def descriptor_functions() -> dict[str, Callable[[Any], float]]:
     return {name: function for name, function in Descriptors.descList if name not in _LEFT_OUT}
 
 
+def descriptor_columns(names: Sequence[str]) -> list[int]:
+    """Where `Descriptions.descriptors` has the named ones."""
+    known = list(descriptor_functions())
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise ValueError(
+                f"{name!r} is not among the descriptors that kerasgraph takes from this RDKit."
+                + (f" Did you mean {close[0]!r}?" if close else "")
+            )
+    return [known.index(name) for name in names]
+
+
+def robust_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation, with its outer 2% drawn in. NaN for a constant one.
+
+    Quartiles would not do: most descriptors count a group that most molecules lack.
+    """
+    moments = np.full((2, values.shape[1]), np.nan)
+    for index, column in enumerate(values.T):
+        known = column[~np.isnan(column)].astype(np.float64)
+        if known.size and np.ptp(known):
+            middle = np.clip(known, *np.percentile(known, [1, 99]))
+            basis = middle if np.ptp(middle) else known
+            moments[:, index] = basis.mean(), basis.std()
+    return moments[0], moments[1]
+
+
 def describe_molecule(molecule: Any) -> Descriptions:
     from rdkit import rdBase
     from rdkit.Chem import rdFingerprintGenerator
@@ -57,17 +92,21 @@ def describe_molecule(molecule: Any) -> Descriptions:
     with rdBase.BlockLogs(), np.errstate(all="ignore"):
         values = [_or_nan(function, molecule) for function in descriptor_functions().values()]
         atoms = np.empty((molecule.GetNumAtoms(), len(ATOM_PROPERTIES)))
-        for column, name in enumerate(ATOM_PROPERTIES):
-            atoms[:, column] = _or_nan(functools.partial(_atom_values, name), molecule)
+        for columns, function in _ATOM_FUNCTIONS:
+            atoms[:, columns] = _or_nan(function, molecule)
         bits = np.packbits(morgan.GetFingerprintAsNumPy(molecule))
         return Descriptions(_finite([values]), bits[None], _finite(atoms))
+
+
+def describe_each(smiles: Sequence[str], featurizer: MoleculeFeaturizer) -> Descriptions:
+    return Descriptions.joined([describe_molecule(featurizer.molecule(text)) for text in smiles])
 
 
 def make_descriptions(request: bytes) -> bytes:
     """Describe a line of JSON that holds valid `smiles` and a `featurizer`'s config."""
     job = json.loads(request)
-    molecules = map(MoleculeFeaturizer(**job["featurizer"]).molecule, job["smiles"])
-    file, arrays = io.BytesIO(), vars(Descriptions.joined(list(map(describe_molecule, molecules))))
+    described = describe_each(job["smiles"], MoleculeFeaturizer(**job["featurizer"]))
+    file, arrays = io.BytesIO(), vars(described)
     np.savez_compressed(file, format_version=DESCRIPTORS_VERSION, **arrays)
     return file.getvalue()
 
@@ -79,21 +118,28 @@ def read_descriptions(chunk: bytes) -> Descriptions:
         return Descriptions(*(stored[field.name] for field in dataclasses.fields(Descriptions)))
 
 
-def _atom_values(name: str, molecule: Any) -> Any:
-    from rdkit.Chem import EState, rdMolDescriptors, rdPartialCharges
+def _charges(molecule: Any) -> Any:
+    from rdkit.Chem import rdPartialCharges
 
-    if name == "charge":
-        rdPartialCharges.ComputeGasteigerCharges(molecule)
-        return [atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()]
-    if name == "estate":
-        return EState.EStateIndices(molecule, force=False)
-    if name == "polar_area":
-        return rdMolDescriptors._CalcTPSAContribs(molecule)
-    if name == "area":
-        return list(rdMolDescriptors._CalcLabuteASAContribs(molecule)[0])
-    return [
-        pair[name == "refractivity"] for pair in rdMolDescriptors._CalcCrippenContribs(molecule)
-    ]
+    rdPartialCharges.ComputeGasteigerCharges(molecule)
+    return [atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()]
+
+
+def _estates(molecule: Any) -> Any:
+    from rdkit.Chem import EState
+
+    return EState.EStateIndices(molecule, force=False)
+
+
+def _contributions(molecule: Any) -> Any:
+    from rdkit.Chem import rdMolDescriptors
+
+    crippen = rdMolDescriptors._CalcCrippenContribs(molecule)
+    areas = list(rdMolDescriptors._CalcLabuteASAContribs(molecule)[0])
+    return np.column_stack([crippen, rdMolDescriptors._CalcTPSAContribs(molecule), areas])
+
+
+_ATOM_FUNCTIONS = ((0, _charges), (1, _estates), (slice(2, None), _contributions))
 
 
 def _or_nan(function: Callable[[Any], Any], molecule: Any) -> Any:

@@ -4,6 +4,7 @@ from kerasgraph.layers.cached_graph_filter_attention import CachedGraphFilterAtt
 from kerasgraph.layers.centrality_encoding import CentralityEncoding
 from kerasgraph.layers.decay_mask import DecayMask
 from kerasgraph.layers.decay_mask_attention import DecayMaskAttention
+from kerasgraph.layers.descriptor_scaling import DescriptorScaling
 from kerasgraph.layers.edge_encoding import EdgeEncoding
 from kerasgraph.layers.encoder_block import EncoderBlock
 from kerasgraph.layers.feature_embedding import FeatureEmbedding
@@ -26,6 +27,7 @@ __all__ = [
     "CentralityEncoding",
     "DecayMask",
     "DecayMaskAttention",
+    "DescriptorScaling",
     "EdgeEncoding",
     "EncoderBlock",
     "FeatureEmbedding",

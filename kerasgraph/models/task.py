@@ -1,21 +1,23 @@
 """The base of the graph tasks: a backbone, a head, and their stored form."""
 
+import dataclasses
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import keras
 import numpy as np
+from keras import ops
 
 from kerasgraph import presets
-from kerasgraph.data import InputSpec
+from kerasgraph.data.descriptors import descriptor_columns, descriptor_functions
 from kerasgraph.files import PathLike
-from kerasgraph.layers import GraphNormalization
+from kerasgraph.layers import DescriptorScaling, GraphNormalization
 from kerasgraph.models.backbone import GraphBackbone, open_preset
 from kerasgraph.models.graph_model import GraphModel, dtype_scope, plain
 from kerasgraph.models.task_training import TaskTraining
 
-_HEAD_ARGUMENTS = ("head_dims", "head_activation", "head_norm", "head_dropout")
+_HEAD_ARGUMENTS = ("head_dims", "head_activation", "head_norm", "head_dropout", "descriptors")
 
 
 class GraphTask(TaskTraining, GraphModel):
@@ -32,6 +34,8 @@ class GraphTask(TaskTraining, GraphModel):
         head_activation: Their activation.
         head_norm: Normalise the last of them, as Graphormer does.
         head_dropout: On the input of the output layer.
+        descriptors: Give the head RDKit's descriptors of each molecule too: `True` for
+            all, or their names. The first `fit` sets their scales.
         target_names: A name for each task. `fit` takes them from its dataset.
         dtype: The head's dtype policy; by default the backbone's. Outputs are float32.
         name: The model's name.
@@ -50,6 +54,7 @@ class GraphTask(TaskTraining, GraphModel):
         head_activation: str = "gelu",
         head_norm: bool = False,
         head_dropout: float = 0.0,
+        descriptors: bool | Sequence[str] = False,
         target_names: Sequence[str] | None = None,
         dtype: Any = None,
         name: str | None = None,
@@ -63,16 +68,23 @@ class GraphTask(TaskTraining, GraphModel):
             raise ValueError(f"`num_tasks` must be a positive integer. Received: {num_tasks!r}.")
         if target_names is not None and len(target_names) != num_tasks:
             raise ValueError(f"There are {len(target_names)} target names for {num_tasks} tasks.")
-        head = dict(
-            zip(_HEAD_ARGUMENTS, (head_dims, head_activation, head_norm, head_dropout), strict=True)
-        )
+        descriptors = _descriptor_names(descriptors, backbone)
+        values = (head_dims, head_activation, head_norm, head_dropout, descriptors)
+        head = dict(zip(_HEAD_ARGUMENTS, values, strict=True))
         arguments = plain(
             {"num_tasks": num_tasks, **head, "target_names": target_names, **output_arguments}
         )
 
-        inputs = backbone.input
+        inputs = dict(backbone.input)
         with dtype_scope(dtype or backbone.dtype_policy) as policy:
-            x = backbone(inputs)["graph_output"]
+            x = backbone(backbone.input)["graph_output"]
+            if descriptors:
+                inputs["descriptors"] = keras.Input((None, len(descriptors)), name="descriptors")
+                extra = DescriptorScaling(name="descriptor_scaling", dtype=policy.variable_dtype)(
+                    inputs["descriptors"]
+                )
+                extra = ops.reshape(ops.cast(extra, x.dtype), (-1, len(descriptors)))
+                x = ops.concatenate([x, extra], axis=-1)
             for index, width in enumerate(head_dims):
                 x = keras.layers.Dense(width, head_activation, name=f"head_dense_{index}")(x)
             if head_norm:
@@ -87,9 +99,9 @@ class GraphTask(TaskTraining, GraphModel):
         self.loss_mean = keras.metrics.Mean(name="loss")
         self.featurizer = backbone.featurizer
         self.node_schema, self.edge_schema = backbone.node_schema, backbone.edge_schema
-        spec = backbone.batch_spec
-        names = frozenset([*inputs, "label_quota"])
-        self.batch_spec = InputSpec(names, spec.random_walk_steps, spec.max_hops)
+        self.batch_spec = dataclasses.replace(
+            backbone.batch_spec, names=frozenset([*inputs, "label_quota"]), descriptors=descriptors
+        )
 
     @staticmethod
     def output_layers(x: Any, arguments: dict[str, Any], dtype: str) -> Any:
@@ -185,3 +197,16 @@ class GraphTask(TaskTraining, GraphModel):
     def _head_weights(self) -> dict[str, keras.Variable]:
         weights, prefix = super().weights_by_name(), f"{self.backbone.name}/"
         return {name: v for name, v in weights.items() if not name.startswith(prefix)}
+
+
+def _descriptor_names(choice: bool | Sequence[str], backbone: GraphBackbone) -> tuple[str, ...]:
+    """A model stores the names, as another version of RDKit may have more descriptors."""
+    if not choice:
+        return ()
+    if backbone.featurizer is None:
+        raise ValueError("`descriptors` are computed from SMILES, which this model does not read.")
+    if isinstance(choice, bool):
+        return tuple(descriptor_functions())
+    names = (choice,) if isinstance(choice, str) else tuple(choice)
+    descriptor_columns(names)
+    return names

@@ -38,6 +38,10 @@ class TaskTraining(_Base):
         """Take what the model keeps from its training data."""
         if len(dataset.target_names or ()) == self.arguments["num_tasks"]:
             self.arguments["target_names"] = dataset.target_names
+        if names := self.batch_spec.descriptors:
+            scaling = self.get_layer("descriptor_scaling")
+            if not scaling.adapted.numpy():
+                scaling.adapt(dataset.descriptors(names))
 
     def fit(
         self,

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kerasgraph.data.table import write_table
 from kerasgraph.files import PathLike, atomic_path, check_version, read_json, write_json
 
 RUN_VERSION = 1
@@ -76,19 +77,24 @@ class RunFolder:
         for leftover in self.path.glob(".partial-*"):
             shutil.rmtree(leftover, ignore_errors=True)
 
+    def write_history(self, history: list[dict[str, Any]]) -> None:
+        names = [name for name in history[0] if name != "rank"]
+        rows = ([row[name] for name in names] for row in history)
+        cells = (["" if value is None else f"{value:.6g}" for value in row] for row in rows)
+        write_table(self.history, names, cells)
+
     def save_checkpoint(self, model: keras.Model, best: list[np.ndarray], progress: Any) -> None:
         """Everything that the next epoch depends on, dropout's seeds included."""
         arrays = [variable.numpy() for variable in _state(model)] + best
         with atomic_path(self.checkpoint) as scratch:
             np.savez(scratch, *arrays, progress=json.dumps(progress))
 
-    def load_checkpoint(self, model: keras.Model) -> tuple[list[np.ndarray], Any]:
+    def load_checkpoint(self, model: keras.Model, num_best: int) -> tuple[list[np.ndarray], Any]:
         """Restore the model and its optimizer. Returns the best weights and the progress."""
         variables = _state(model)
         try:
             with np.load(self.checkpoint, allow_pickle=False) as stored:
-                count = max(len(variables), len(stored.files) - 1)
-                arrays = [stored[f"arr_{index}"] for index in range(count)]
+                arrays = [stored[f"arr_{index}"] for index in range(len(variables) + num_best)]
                 progress = json.loads(str(stored["progress"]))
             for variable, array in zip(variables, arrays, strict=False):
                 variable.assign(array)

@@ -50,7 +50,7 @@ class Monitor(keras.callbacks.Callback):
         return len(self.history) - self.best_epoch >= self.patience
 
     def resume(self, model: keras.Model) -> None:
-        self.best_weights, self.history = self.folder.load_checkpoint(model)
+        self.best_weights, self.history = self.folder.load_checkpoint(model, len(model.weights))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         predictions = self.model.predict(self.val, verbose=0)

@@ -12,8 +12,10 @@ from kerasgraph.data import GraphDataset
 from kerasgraph.data.descriptors import (
     ATOM_PROPERTIES,
     FINGERPRINT_BITS,
+    MOST_DEVIATIONS,
     Descriptions,
     descriptor_functions,
+    robust_moments,
 )
 from kerasgraph.data.featurizer import ATOM_VOCAB_SIZES
 from kerasgraph.models.backbone import GraphBackbone
@@ -25,24 +27,14 @@ ROUND_STEPS = 1000
 """The most steps between two checkpoints."""
 
 MASKED_SHARE = 0.15
-_MOST_DEVIATIONS = 6.0
 
 
 def robustly_scaled(values: np.ndarray) -> np.ndarray:
-    """Standardise each column by its middle 98%, and clip it. A constant one becomes NaN.
-
-    Quartiles would not do: most descriptors count a group that most molecules lack.
-    """
-    scaled = np.full(values.shape, np.nan, np.float16)
-    for index, column in enumerate(values.T):
-        known = column[~np.isnan(column)].astype(np.float64)
-        if not known.size or not np.ptp(known):
-            continue
-        middle = np.clip(known, *np.percentile(known, [1, 99]))
-        basis = middle if np.ptp(middle) else known
-        deviations = (column - basis.mean()) / basis.std()
-        scaled[:, index] = np.clip(deviations, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    return scaled
+    """Standardise each column by its middle 98%, and clip it. A constant one becomes NaN."""
+    mean, deviation = (moment.astype(np.float32) for moment in robust_moments(values))
+    with np.errstate(over="ignore"):
+        deviations = (values - mean) / deviation
+    return np.asarray(np.clip(deviations, -MOST_DEVIATIONS, MOST_DEVIATIONS), np.float16)
 
 
 class Labels:

@@ -18,7 +18,6 @@ import kerasgraph
 from kerasgraph import presets
 from kerasgraph.callbacks import SeedEachEpoch
 from kerasgraph.data import GraphDataset, bulk
-from kerasgraph.data.table import write_table
 from kerasgraph.files import PathLike, read_json, write_json
 from kerasgraph.models.backbone import GraphBackbone
 from kerasgraph.presets.preset import CONFIG_FILE, WEIGHTS_FILE
@@ -60,6 +59,7 @@ class PretrainSettings:
     batch_size: int = 64
     learning_rate: float = 2e-3
     seed: int = 0
+    optimizer: str = "muon"
 
     def __post_init__(self) -> None:
         chosen = set(self.objectives)
@@ -68,10 +68,12 @@ class PretrainSettings:
                 f"The objectives are {', '.join(pretext.OBJECTIVES)}. Name some of them, each "
                 f"once, not {','.join(self.objectives)!r}."
             )
+        if self.optimizer not in ("muon", "adamw"):
+            raise ValueError(f"Pretraining's optimizer is muon or adamw, not {self.optimizer!r}.")
         self.recipe()
 
     def recipe(self) -> Recipe:
-        return Recipe("adamw", self.learning_rate, epochs=self.epochs, warmup_epochs=0.5)
+        return Recipe(self.optimizer, self.learning_rate, epochs=self.epochs, warmup_epochs=0.5)
 
 
 def pretrain(
@@ -109,7 +111,7 @@ def pretrain(
     rounds = _Rounds(train, folder, say)
     if folder.checkpoint.exists():
         optimizer.build(model.trainable_variables)
-        _, rounds.history = folder.load_checkpoint(model)
+        _, rounds.history = folder.load_checkpoint(model, 0)
         say(f"Resuming after epoch {rounds.history[-1]['epoch']:g}.")
     if len(rounds.history) < settings.epochs * train.rounds:
         model.fit(
@@ -126,8 +128,7 @@ def pretrain(
     config |= {name: base.config[name] for name in ("head", "recipe") if name in base.config}
     folder.write_preset(config, tensors)
     last = rounds.history[-1]
-    cells = ([f"{row[name]:.6g}" for name in last] for row in rounds.history)
-    write_table(folder.history, list(last), cells)
+    folder.write_history(rounds.history)
     metrics = {
         "val": {name[4:]: value for name, value in last.items() if name.startswith("val_")},
         "rows": {

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from kerasgraph import optimizers
+from kerasgraph.optimizers.block_muon import BlockMuon
 
 WRAPPERS: dict[str, Callable[..., Any]] = {
     "sam": optimizers.SAM,
@@ -22,7 +23,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
 # chosen on validation scores; see docs/sam.md.
 _RADII = {"asam": 0.02, "graphsam": 0.02}
 _USUAL_RADIUS, _LOOKSAM_ALPHA = 0.005, 0.03
-OPTIMIZERS = ("adam", "adamw", *WRAPPERS)
+OPTIMIZERS = ("adam", "adamw", "muon", *WRAPPERS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +52,18 @@ class Recipe:
         if not 0 < self.learning_rate < float("inf"):
             raise ValueError(f"The learning rate must be positive, not {self.learning_rate}.")
 
+    @classmethod
+    def changed(cls, stored: dict[str, Any], changes: dict[str, Any]) -> "Recipe":
+        """A preset's recipe with a user's changes. A radius alone asks for GraphSAM."""
+        values = {**stored, **changes}
+        if (
+            "rho" in changes
+            and "optimizer" not in changes
+            and values.get("optimizer") not in WRAPPERS
+        ):
+            values["optimizer"] = "graphsam"
+        return cls(**values)
+
     def make_optimizer(self, steps_per_epoch: int) -> keras.Optimizer:
         """Warm-up takes at most a tenth of the run."""
         steps = self.epochs * steps_per_epoch
@@ -64,6 +77,9 @@ class Recipe:
         )
         if self.optimizer == "adam":
             return keras.optimizers.Adam(rate, weight_decay=self.weight_decay or None)
+        if self.optimizer == "muon":
+            decay = self.weight_decay
+            return BlockMuon(rate, weight_decay=decay, adam_weight_decay=decay)
         inner = keras.optimizers.AdamW(rate, weight_decay=self.weight_decay)
         if self.optimizer == "adamw":
             return inner

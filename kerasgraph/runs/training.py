@@ -13,10 +13,9 @@ import kerasgraph
 from kerasgraph import backend, losses, models, presets
 from kerasgraph.callbacks import SeedEachEpoch
 from kerasgraph.data.dataset import require_valid
-from kerasgraph.data.table import write_table
 from kerasgraph.files import atomic_path, read_json, write_json
 from kerasgraph.runs.folder import RunFolder
-from kerasgraph.runs.monitor import History, Monitor
+from kerasgraph.runs.monitor import Monitor
 from kerasgraph.runs.prediction import write_predictions
 from kerasgraph.runs.problem import settle_kind, split_rows
 from kerasgraph.runs.recipe import Recipe
@@ -25,18 +24,24 @@ from kerasgraph.runs.scores import constant_predictions, score
 from kerasgraph.runs.source import Source
 
 DEFAULT_PRESET = "gradformer_small"
+UNTRAINED_PRESET = "gradformer_small"
+"""The default for graphs that are not molecules."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The choices of a run. `recipe` holds the changes to the preset's recipe."""
+    """The choices of a run.
 
-    preset: str = DEFAULT_PRESET
+    `recipe` holds the changes to the preset's recipe, and `model` arguments of `from_preset`.
+    """
+
+    preset: str | None = None
     task: str | None = None
     split: str | None = None
     split_column: str | None = None
     seed: int = 0
     recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
+    model: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 class Display(Protocol):
@@ -56,14 +61,14 @@ def train(
     started = time.perf_counter()
     require_valid(source.dataset, source.table.source)
     kind = settle_kind(source, settings.task)
-    preset = presets.find_preset(settings.preset)
-    recipe = Recipe(**{**preset.config.get("recipe", {}), **settings.recipe})
+    preset = settings.preset or _default_preset(source, folder, resume)
+    recipe = Recipe.changed(presets.find_preset(preset).config.get("recipe", {}), settings.recipe)
     split, rows = split_rows(
         source, settings.split, settings.split_column, settings.seed, display.say
     )
 
     keras.utils.set_random_seed(settings.seed)
-    model = _make_model(kind, source, settings.preset)
+    model = _make_model(kind, source, preset, settings.model)
     dataset = model.as_dataset(source.dataset)
     dataset.batch_size, dataset.seed = recipe.batch_size, settings.seed
     parts = {name: dataset.subset(index) for name, index in rows.items()}
@@ -72,8 +77,12 @@ def train(
     optimizer = recipe.make_optimizer(len(model.batches(parts["train"])))
     model.compile(optimizer, _LOSSES[kind](), jit_compile=backend.SUPPORTS_XLA)
 
-    choices = {"preset": settings.preset, "kind": kind, "split": split, "seed": settings.seed}
-    choices |= {"targets": dataset.target_names, **dataclasses.asdict(recipe)}
+    choices = {"preset": preset, "kind": kind, "split": split, "seed": settings.seed}
+    choices |= {
+        "targets": dataset.target_names,
+        "model": settings.model,
+        **dataclasses.asdict(recipe),
+    }
     record = {
         "kerasgraph_version": kerasgraph.__version__,
         "source": source.table.source,
@@ -87,7 +96,7 @@ def train(
     sizes = ", ".join(f"{len(index)} {name}" for name, index in rows.items())
     display.say(f"Split ({split}): {sizes}.")
     display.say(
-        f"Training {settings.preset} ({model.count_params():,} weights) with {recipe.optimizer} "
+        f"Training {preset} ({model.count_params():,} weights) with {recipe.optimizer} "
         f"on {keras.backend.backend()}, for up to {recipe.epochs} epochs."
     )
 
@@ -129,7 +138,7 @@ def train(
     write_predictions(
         folder.test_predictions, model, [(tested, parts["test"], predictions["test"])]
     )
-    _write_history(folder, monitor.history)
+    folder.write_history(monitor.history)
     draw_report(folder.report, monitor.history, metrics, parts["test"], predictions["test"])
     metrics["seconds"] = round(time.perf_counter() - started, 1)
     write_json(folder.metrics, metrics)
@@ -144,9 +153,15 @@ _LOSSES = {
 }
 
 
-def _make_model(kind: str, source: Source, preset: str) -> Any:
+def _default_preset(source: Source, folder: RunFolder, resume: bool) -> str:
+    if resume and folder.record.exists():  # it may have begun under another release's default
+        return str(folder.read_record()["settings"].get("preset", DEFAULT_PRESET))
+    return UNTRAINED_PRESET if source.dataset.smiles is None else DEFAULT_PRESET
+
+
+def _make_model(kind: str, source: Source, preset: str, changes: dict[str, Any]) -> Any:
     dataset = source.dataset
-    options: dict[str, Any] = {"num_tasks": dataset.num_tasks, "load_head": False}
+    options: dict[str, Any] = {"num_tasks": dataset.num_tasks, "load_head": False, **changes}
     if kind == "multiclass":
         options["num_classes"] = len(dataset.class_names or ())
     config = presets.find_preset(preset).config["backbone"]["config"]
@@ -161,9 +176,3 @@ def _digest(source: Source, rows: dict[str, np.ndarray]) -> str:
     labels = np.asarray(source.dataset.labels).tolist()
     content = [source.dataset.smiles, labels, [index.tolist() for index in rows.values()]]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-
-
-def _write_history(folder: RunFolder, history: History) -> None:
-    names = [name for name in history[0] if name != "rank"]
-    cells = (["" if row[name] is None else f"{row[name]:.6g}" for name in names] for row in history)
-    write_table(folder.history, names, cells)

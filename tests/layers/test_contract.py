@@ -44,6 +44,7 @@ CASES = [
     (lambda: layers.GraphormerBlock(2, 8, normalize_first=True, gfsa={"order": 3}), "x bias"),
     (lambda: layers.GradformerBlock(2, 8, local_conv="gatedgcn", update_edges=True), CONV),
     (lambda: layers.TargetScaling(), "flat"),
+    (lambda: layers.DescriptorScaling(), "x"),
 ]
 each_case = pytest.mark.parametrize(
     ("make", "signature"), CASES, ids=[type(make()).__name__ for make, _ in CASES]
