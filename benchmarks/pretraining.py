@@ -37,11 +37,10 @@ ARCHITECTURES = [
     ("gradformer_small", {}),
     ("graphormer_small", {}),
     ("gradformer_small", {"pooling": "mean"}),
-    ("graphormer_small", {"pooling": "token"}),
-    ("gradformer_small", {"local_conv": "gatedgcn"}),
+    ("gradformer_small", {"decay_on": "weights"}),
     ("gradformer_small", {"num_layers": 6, "hidden_dim": 96, "intermediate_dim": 192}),
     ("gradformer_small", {"num_layers": 2, "hidden_dim": 192, "intermediate_dim": 384}),
-    ("graphormer_small", {"num_heads": 8}),
+    ("graphormer_small", {"num_heads": 8, "pooling": "token"}),
 ]
 
 

@@ -7,6 +7,7 @@ from kerasgraph.analysis.attention import (
     plot_attention_entropy,
 )
 from kerasgraph.analysis.curvature import average_sharpness, curvature
+from kerasgraph.analysis.decay import decay_masks, plot_decay_masks
 from kerasgraph.analysis.filters import (
     approximation_error,
     frequency_response,
@@ -34,12 +35,14 @@ __all__ = [
     "attention_maps",
     "average_sharpness",
     "curvature",
+    "decay_masks",
     "frequency_response",
     "hidden_states",
     "loss_landscape",
     "plot_approximation_error",
     "plot_attention",
     "plot_attention_entropy",
+    "plot_decay_masks",
     "plot_frequency_response",
     "plot_singular_values",
     "plot_token_similarity",

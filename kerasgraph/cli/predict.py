@@ -34,8 +34,8 @@ def predict(
     if record and not folder.model.exists():
         raise ValueError(f"The run in {run} is not finished. Continue it with `train --resume`.")
     model = load_model(run, compile=False)
-    if not isinstance(model, GraphTask):
-        raise ValueError(f"{run} holds a {type(model).__name__}, not a graph task.")
+    if not isinstance(model, GraphTask) or model.LABELS_NODES:
+        raise ValueError(f"{run} holds a {type(model).__name__}, not a task on whole graphs.")
     model.jit_compile = backend.SUPPORTS_XLA
     featurizer = model.featurizer or DEFAULT_FEATURIZER
     total, sources = stream_source(data, smiles_column, record.get("smiles_column"), featurizer)

@@ -12,7 +12,14 @@ from kerasgraph.data.node_benchmarks import read_coauthor, read_planetoid
 from kerasgraph.data.node_graph import NodeGraph
 from kerasgraph.data.node_table import read_node_csv
 from kerasgraph.data.splits import random_split, scaffold_split
-from kerasgraph.data.structure import UNREACHABLE, degrees, path_edges, random_walk, shortest_paths
+from kerasgraph.data.structure import (
+    UNREACHABLE,
+    degrees,
+    laplacian_vectors,
+    path_edges,
+    random_walk,
+    shortest_paths,
+)
 from kerasgraph.data.tu import read_tu
 
 __all__ = [
@@ -28,6 +35,7 @@ __all__ = [
     "NodeGraph",
     "degrees",
     "from_smiles",
+    "laplacian_vectors",
     "list_datasets",
     "load",
     "node_graph_from_pyg",

@@ -19,7 +19,8 @@ class GraphBatches(keras.utils.PyDataset):
     """The batches of a `GraphDataset`; `GraphDataset.batches` makes one.
 
     An item is `(inputs,)` without labels, and `(inputs, labels, weights)` with
-    them. Labels are `(rows * slots, tasks)`; an empty slot has weight 0.
+    them. Labels are `(rows * slots, tasks)`, or `(rows * nodes, tasks)` for nodes.
+    Padding has weight 0.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class GraphBatches(keras.utils.PyDataset):
         standard_shapes: bool,
         shard: tuple[int, int] = (0, 1),
         descriptors: np.ndarray | None = None,
+        of_nodes: bool = False,
     ) -> None:
         super().__init__()
         self._graphs = [graph for graph in graphs if graph is not None]
@@ -40,13 +42,16 @@ class GraphBatches(keras.utils.PyDataset):
             raise ValueError("The dataset holds no valid graph.")
         self._positions = np.flatnonzero([graph is not None for graph in graphs])
         self._num_rows = len(graphs)
-        self._labels = None if labels is None else labels[self._positions].astype(np.float32)
-        self._weights = np.ones(len(self._graphs)) if weights is None else weights[self._positions]
+        self._of_nodes = of_nodes  # then `labels` and `weights` have a row for each node
+        kept = slice(None) if of_nodes else self._positions
+        self._labels = None if labels is None else labels[kept].astype(np.float32)
+        self._weights = np.ones(len(self._graphs)) if weights is None else weights[kept]
         self._descriptors = None if descriptors is None else descriptors[self._positions]
         self._spec = spec
         self._distributed = row_multiple > 1
         self._shard = shard
         nodes = np.array([graph.num_nodes for graph in self._graphs])
+        self._starts = np.cumsum([0, *nodes])
         self._num_kept = np.searchsorted(np.cumsum(spec.structure_bytes(nodes)), KEPT_BYTES)
         self._packing = Packing(
             nodes,
@@ -58,7 +63,7 @@ class GraphBatches(keras.utils.PyDataset):
         self._plans = self._packing.plan(np.random.default_rng(0), shuffle_batches=False)
         self._labels_per_batch = self._packing.graphs_per_batch
         if self._labels is not None:
-            self._labels_per_batch *= float(np.mean((~np.isnan(self._labels)).sum(1)))
+            self._labels_per_batch *= float((~np.isnan(self._labels)).sum() / len(nodes))
 
     @property
     def shapes(self) -> list[Shape]:
@@ -88,9 +93,17 @@ class GraphBatches(keras.utils.PyDataset):
             inputs = {k: v.astype(np.int32) if v.dtype == bool else v for k, v in inputs.items()}
         if self._labels is None:
             return (inputs,)
-        real = members >= 0
-        labels = np.where(real[:, None], self._labels[members], np.float32(0))
-        return inputs, labels, np.where(real, self._weights[members], 0).astype(np.float32)
+        items = self._nodes(plan) if self._of_nodes else members
+        labels = np.where(items[:, None] >= 0, self._labels[items], np.float32(0))
+        return inputs, labels, np.where(items >= 0, self._weights[items], 0).astype(np.float32)
+
+    def _nodes(self, plan: BatchPlan) -> np.ndarray:
+        """The node in each place of a batch, counted through all graphs, or -1."""
+        places = np.full((plan.shape.rows, plan.shape.nodes), -1)
+        for row, graphs in zip(places, plan.rows, strict=False):
+            nodes = [n for graph in graphs for n in range(*self._starts[graph : graph + 2])]
+            row[: len(nodes)] = nodes
+        return places.ravel()
 
     def unpack_graphs(self, outputs: np.ndarray) -> np.ndarray:
         """Put the concatenated graph outputs of all batches in the dataset's order.
@@ -116,6 +129,14 @@ class GraphBatches(keras.utils.PyDataset):
                 for member, nodes in zip(members, np.split(row, ends), strict=False):
                     result[self._positions[member]] = nodes
         return result
+
+    def unpack_flat_nodes(self, outputs: np.ndarray) -> list[np.ndarray | None]:
+        """`unpack_nodes`, for the concatenated `(rows * nodes, ...)` outputs of all batches."""
+        shapes = [(plan.shape.rows, plan.shape.nodes) for plan in self._plans]
+        parts = np.split(outputs, np.cumsum(np.prod(shapes, 1))[:-1])
+        return self.unpack_nodes(
+            [p.reshape(*shape, *p.shape[1:]) for p, shape in zip(parts, shapes, strict=True)]
+        )
 
     def placements(self, index: int) -> list[tuple[int, int, int]]:
         """For each graph in a batch: its row in the dataset, and its row and slot in the batch."""

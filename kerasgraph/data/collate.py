@@ -19,17 +19,20 @@ class InputSpec:
         random_walk_steps: The width of `random_walk`.
         max_hops: The depth of `path_edges`.
         descriptors: The names of RDKit's descriptors in `descriptors`, if any.
+        laplacian_vectors: The width of `laplacian`, if any.
     """
 
     names: frozenset[str] | None = None
     random_walk_steps: int = 20
     max_hops: int = 5
     descriptors: tuple[str, ...] = ()
+    laplacian_vectors: int = 0
 
     def structure_bytes(self, nodes: np.ndarray) -> np.ndarray:
         """What graphs of these sizes keep in memory once they have been collated."""
         sizes = {
             "random_walk": 4 * nodes * self.random_walk_steps,
+            "laplacian": 4 * nodes * self.laplacian_vectors,
             "distances": 2 * nodes**2,
             "path_edges": 2 * nodes**2 * self.max_hops,
         }
@@ -54,6 +57,8 @@ def collate(graphs: Sequence[Graph], plan: BatchPlan, spec: InputSpec) -> dict[s
         "edge_mask": ((edges,), bool, 0),
         "typical": ((), bool, plan.typical),
     }
+    if spec.laplacian_vectors:
+        layout["laplacian"] = ((nodes, spec.laplacian_vectors), np.float32, 0)
     if example.edge_features is not None:
         features = example.edge_features
         layout["edge_features"] = ((edges, features.shape[1]), features.dtype, 0)
@@ -85,6 +90,8 @@ def _place(
         row["degrees"][nodes] = structure.degrees(graph)
     if "random_walk" in row:
         row["random_walk"][nodes] = structure.random_walk(graph, spec.random_walk_steps)
+    if "laplacian" in row:
+        row["laplacian"][nodes] = structure.laplacian_vectors(graph, spec.laplacian_vectors)
     if "distances" in row:
         row["distances"][nodes, nodes] = structure.shortest_paths(graph)
     if "path_edges" in row:

@@ -1,6 +1,7 @@
 """A list of graphs with their labels."""
 
 import copy
+import dataclasses
 import functools
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,7 @@ from kerasgraph.data.collate import InputSpec
 from kerasgraph.data.descriptors import descriptor_columns
 from kerasgraph.data.featurizer import MoleculeFeaturizer
 from kerasgraph.data.graph import Graph
+from kerasgraph.data.labels import as_labels, as_node_labels, as_weights
 from kerasgraph.data.schema import describe_layout, infer_schema
 
 DEFAULT_FEATURIZER = MoleculeFeaturizer()
@@ -52,6 +54,7 @@ class GraphDataset(keras.utils.PyDataset):
         class_names: For class labels, the name of each class number.
         sample_weight: A weight in the loss for each row, `(rows,)`.
         seed: For the order in which a graph model trains on the rows.
+        node_labels: Instead of `labels`: `(nodes,)` or `(nodes, tasks)` for each graph.
 
     Example:
         >>> rings = [Graph(np.ones((n, 1)), [range(n), np.roll(range(n), 1)]) for n in (3, 4, 5)]
@@ -68,12 +71,17 @@ class GraphDataset(keras.utils.PyDataset):
         class_names: Sequence[str] | None = None,
         sample_weight: ArrayLike | None = None,
         seed: int = 0,
+        node_labels: Iterable[ArrayLike] | None = None,
     ) -> None:
         super().__init__()
         self.graphs = list(graphs)
         _check_alike(self.graphs)
         self.batch_size = _check_batch_size(batch_size)
-        self.labels = None if labels is None else _as_labels(labels, self.num_rows)
+        self.labels = None if labels is None else as_labels(labels, self.num_rows)
+        if labels is not None and node_labels is not None:
+            raise ValueError("Pass `labels` or `node_labels`, not both.")
+        self.node_labels = None if node_labels is None else as_node_labels(node_labels, self.graphs)
+        self.class_weight: dict[int, float] = {}
         self.sample_weight = as_weights(sample_weight, self.num_rows)
         self.seed = seed
         self.target_names = None if target_names is None else list(target_names)
@@ -100,7 +108,15 @@ class GraphDataset(keras.utils.PyDataset):
 
     @property
     def num_tasks(self) -> int:
-        return 0 if self.labels is None else self.labels.shape[1]
+        labels = self.node_labels[0] if self.node_labels else self.labels
+        return 0 if labels is None else labels.shape[1]
+
+    @property
+    def valid_labels(self) -> np.ndarray | None:
+        """The labels of the valid graphs, or of their nodes in turn: `(count, tasks)`."""
+        if self.node_labels:
+            return np.concatenate(self.node_labels)
+        return None if self.labels is None else self.labels[self.valid_rows]
 
     @property
     def valid_rows(self) -> np.ndarray:
@@ -124,7 +140,15 @@ class GraphDataset(keras.utils.PyDataset):
         index = np.asarray(rows)
         index = np.arange(self.num_rows)[index if index.size else []]
         part = copy.copy(self)
-        for name in ("graphs", "smiles", "lines", "errors", "labels", "sample_weight"):
+        for name in (
+            "graphs",
+            "smiles",
+            "lines",
+            "errors",
+            "labels",
+            "node_labels",
+            "sample_weight",
+        ):
             values = getattr(self, name)
             if isinstance(values, list):
                 setattr(part, name, [values[row] for row in index])
@@ -139,6 +163,7 @@ class GraphDataset(keras.utils.PyDataset):
         other = copy.copy(self)
         other.graphs, other.errors = featurize(self.smiles, featurizer)
         other.featurizer, other._described = featurizer, {}
+        other.node_labels = None  # its atoms are in another order
         return other
 
     def descriptors(self, names: Sequence[str]) -> np.ndarray:
@@ -174,15 +199,25 @@ class GraphDataset(keras.utils.PyDataset):
         """
         return GraphBatches(
             self.graphs,
-            self.labels,
-            self.sample_weight,
+            *self._labels_and_weights(),
             spec or InputSpec(),
             self.batch_size if batch_size is None else _check_batch_size(batch_size),
             row_multiple,
             standard_shapes,
             shard,
             self.descriptors(spec.descriptors) if spec and spec.descriptors else None,
+            bool(self.node_labels),
         )
+
+    def _labels_and_weights(self) -> tuple[np.ndarray | None, np.ndarray]:
+        labels = self.labels
+        weights = np.ones(self.num_rows) if self.sample_weight is None else self.sample_weight
+        if self.node_labels:
+            labels = np.concatenate(self.node_labels)
+            weights = np.repeat(weights, list(map(len, self.node_labels)))
+        if labels is not None and self.class_weight:
+            weights = weights * [self.class_weight.get(label, 1.0) for label in labels[:, 0]]
+        return labels, weights
 
     @functools.cached_property
     def _default_batches(self) -> GraphBatches:
@@ -220,7 +255,8 @@ def from_smiles(
         labels: `(rows,)` or `(rows, tasks)`, with NaN where a label is missing.
         batch_size: The mean number of graphs in a batch.
         featurizer: A model with another featurizer featurizes the SMILES again.
-        **options: Further arguments of `GraphDataset`.
+        **options: Further arguments of `GraphDataset`. `node_labels` follow the atoms of
+            each SMILES as it is written, so the molecules are not canonicalised.
 
     Example:
         >>> from_smiles(["CCO", "c1ccccc1O"], labels=[-0.31, 1.46])
@@ -237,6 +273,8 @@ def molecule_dataset(
 ) -> GraphDataset:
     """Like `from_smiles`, but leaves the reporting of invalid rows to the caller."""
     texts = [smiles] if isinstance(smiles, str) else list(smiles)
+    if options.get("node_labels") is not None:
+        featurizer = dataclasses.replace(featurizer, canonical=False)
     graphs, errors = featurize(texts, featurizer)
     dataset = GraphDataset(graphs, **options)
     dataset.smiles, dataset.errors, dataset.featurizer = texts, errors, featurizer
@@ -282,33 +320,6 @@ def _check_batch_size(batch_size: int) -> int:
     if not isinstance(batch_size, int | np.integer) or batch_size < 1:
         raise ValueError(f"batch_size must be a positive integer. Received: {batch_size!r}.")
     return int(batch_size)
-
-
-def _as_labels(labels: ArrayLike, num_rows: int) -> np.ndarray:
-    try:
-        array = np.array(labels, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Labels must be numbers, with NaN for missing ones: {error}") from None
-    if array.ndim not in (1, 2) or len(array) != num_rows:
-        raise ValueError(
-            f"Expected labels of shape ({num_rows},) or ({num_rows}, tasks), one row for each "
-            f"graph. Received: shape {array.shape}."
-        )
-    array = array[:, None] if array.ndim == 1 else array
-    huge = np.abs(array) > np.finfo(np.float32).max
-    if huge.any():
-        row, task = np.argwhere(huge)[0]
-        raise ValueError(f"The label in row {row}, task {task}, is {array[row, task]}.")
-    return array
-
-
-def as_weights(weights: ArrayLike | None, num_rows: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    array = np.array(weights, np.float64)
-    if array.shape != (num_rows,) or not (np.isfinite(array) & (array >= 0)).all():
-        raise ValueError(f"sample_weight must be {num_rows} finite numbers, none negative.")
-    return array
 
 
 def is_packed(x: Any) -> bool:

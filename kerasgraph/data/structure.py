@@ -98,11 +98,28 @@ def path_edges(graph: Graph, max_hops: int) -> np.ndarray:
 @_cached
 def random_walk(graph: Graph, steps: int) -> np.ndarray:
     """The chance that a random walk is back after 1 to `steps` steps, `(nodes, steps)`."""
-    source, target = graph.edge_index
-    degree = degrees(graph)
     # D^-1 A is similar to this symmetric matrix, so their powers share a diagonal.
-    symmetric = np.zeros((graph.num_nodes, graph.num_nodes))
-    symmetric[source, target] = 1 / np.sqrt(degree[source] * degree[target])
-    values, vectors = np.linalg.eigh(symmetric)
+    values, vectors = np.linalg.eigh(_normalised_adjacency(graph))
     returns = vectors**2 @ values[:, None] ** np.arange(1, steps + 1)
     return np.abs(returns.round(12)).astype(np.float32)
+
+
+@_cached
+def laplacian_vectors(graph: Graph, count: int) -> np.ndarray:
+    """The normalised Laplacian's smoothest eigenvectors after the first, `(nodes, count)`.
+
+    A graph with too few nodes has zeros for the rest. Each vector's largest entry is positive.
+    Where eigenvalues or entries tie, the result depends on the order of the nodes.
+    """
+    vectors = np.linalg.eigh(-_normalised_adjacency(graph))[1][:, 1 : count + 1]
+    largest = np.take_along_axis(vectors, np.abs(vectors).argmax(0)[None], 0)
+    padded = np.pad(vectors * np.sign(largest), ((0, 0), (0, count - vectors.shape[1])))
+    return padded.astype(np.float32)
+
+
+def _normalised_adjacency(graph: Graph) -> np.ndarray:
+    source, target = graph.edge_index
+    degree = degrees(graph)
+    matrix = np.zeros((graph.num_nodes, graph.num_nodes))
+    matrix[source, target] = 1 / np.sqrt(degree[source] * degree[target])
+    return matrix

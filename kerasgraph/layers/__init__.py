@@ -18,6 +18,7 @@ from kerasgraph.layers.graph_normalization import GraphNormalization
 from kerasgraph.layers.graph_readout import GraphReadout
 from kerasgraph.layers.graph_token import GraphToken
 from kerasgraph.layers.graphormer_block import GraphormerBlock
+from kerasgraph.layers.random_signs import RandomSigns
 from kerasgraph.layers.same_graph_bias import SameGraphBias
 from kerasgraph.layers.spatial_encoding import SpatialEncoding
 from kerasgraph.layers.target_scaling import TargetScaling
@@ -41,6 +42,7 @@ __all__ = [
     "GraphReadout",
     "GraphToken",
     "GraphormerBlock",
+    "RandomSigns",
     "SameGraphBias",
     "SpatialEncoding",
     "TargetScaling",

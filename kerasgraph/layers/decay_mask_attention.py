@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from kerasgraph.layers.common import Shape, Tensor, register
-from kerasgraph.layers.decay_mask import DecayMask
+from keras import ops
+
+from kerasgraph.layers.common import Shape, Tensor, check_choice, register
+from kerasgraph.layers.decay_mask import DECAY_TARGETS, DecayMask
 from kerasgraph.layers.graph_attention import GraphAttention
 
 
@@ -13,13 +15,16 @@ class DecayMaskAttention(GraphAttention):
 
         A = softmax(Q K^T / sqrt(d) * M),    M = DecayMask(distances)
 
-    The mask takes a far pair's score to 0, not its weight: only `attention_mask`
-    and Keras masks exclude a key.
+    The mask takes a far pair's score to 0, not its weight, so far keys still get
+    attention. With `decay_on="weights"` they do not:
+
+        A = softmax(Q K^T / sqrt(d) + log M)
 
     Args:
         num_heads: As for `MultiHeadAttention`, like any further arguments.
         key_dim: The size of each head.
         decay: As for `DecayMask`, like `start_hop` and `slope`.
+        decay_on: `"scores"`, as in the paper, or `"weights"`.
 
     Call arguments, beside those of `MultiHeadAttention`:
         distances: Any distances, `(batch, queries, keys)`. Pass it by name.
@@ -39,12 +44,13 @@ class DecayMaskAttention(GraphAttention):
         decay: float = 0.6,
         start_hop: float = 2.0,
         slope: float = 0.0,
+        decay_on: str = "scores",
         **kwargs: Any,
     ) -> None:
         super().__init__(num_heads, key_dim, *args, **kwargs)
-        self.decay_mask = DecayMask(
-            num_heads, decay, start_hop, slope, name="decay_mask", dtype=self.dtype_policy
-        )
+        self.decay_on = check_choice("decay_on", decay_on, DECAY_TARGETS)
+        options = (decay, start_hop, slope, decay_on == "weights")
+        self.decay_mask = DecayMask(num_heads, *options, name="decay_mask", dtype=self.dtype_policy)
 
     def build(self, query_shape: Shape, value_shape: Shape, key_shape: Shape | None = None) -> None:
         super().build(query_shape, value_shape, key_shape)
@@ -71,9 +77,12 @@ class DecayMaskAttention(GraphAttention):
                 f"`distances` must be (batch, queries, keys). Received: shape {distances.shape}."
             )
         masks = (query_mask, value_mask, key_mask, attention_mask)
-        options = (return_attention_scores, training, use_causal_mask, attention_bias)
-        return super().call(query, value, key, *masks, *options, self.decay_mask(distances))
+        scale, bias = self.decay_mask(distances), attention_bias
+        if self.decay_on == "weights":
+            scale, bias = None, scale if bias is None else scale + ops.cast(bias, scale.dtype)
+        options = (return_attention_scores, training, use_causal_mask, bias, scale)
+        return super().call(query, value, key, *masks, *options)
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self.decay_mask, name) for name in ("decay", "start_hop", "slope")}
-        return {**super().get_config(), **own}
+        return {**super().get_config(), **own, "decay_on": self.decay_on}

@@ -5,6 +5,7 @@ from kerasgraph.models.gradformer_backbone import GradformerBackbone
 from kerasgraph.models.graph_classifier import GraphClassifier
 from kerasgraph.models.graph_regressor import GraphRegressor
 from kerasgraph.models.graphormer_backbone import GraphormerBackbone
+from kerasgraph.models.node_tasks import NodeClassifier, NodeRegressor
 from kerasgraph.models.task import GraphTask
 
 __all__ = [
@@ -14,4 +15,6 @@ __all__ = [
     "GraphRegressor",
     "GraphTask",
     "GraphormerBackbone",
+    "NodeClassifier",
+    "NodeRegressor",
 ]

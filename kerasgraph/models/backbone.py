@@ -42,7 +42,7 @@ class GraphBackbone(GraphModel):
         'GraphormerBackbone'
     """
 
-    def finish(self, arguments: dict[str, Any], policy: keras.DTypePolicy, **spec: int) -> None:
+    def finish(self, arguments: dict[str, Any], policy: keras.DTypePolicy, **spec: Any) -> None:
         """Record the constructor's arguments, once the functional graph exists."""
         self.dtype_policy = policy
         self.featurizer = _resolve_featurizer(arguments)
@@ -161,6 +161,7 @@ def make_inputs(
         "graph_mask": ((None,), "bool"),
         "degrees": ((None,), "int32"),
         "random_walk": ((None, widths.get("random_walk_steps")), "float32"),
+        "laplacian": ((None, widths.get("laplacian_vectors")), "float32"),
         "distances": ((None, None), "int32"),
         "path_edges": ((None, None, widths.get("max_hops")), "int32"),
         "edge_features": features(edge_schema),

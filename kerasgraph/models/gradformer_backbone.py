@@ -9,6 +9,7 @@ from kerasgraph import layers
 from kerasgraph.data.featurizer import ATOM_VOCAB_SIZES, BOND_VOCAB_SIZES
 from kerasgraph.data.schema import Schema
 from kerasgraph.layers.common import check_choice, register
+from kerasgraph.layers.decay_mask import DECAY_TARGETS
 from kerasgraph.layers.gfsa_options import LayerChoice
 from kerasgraph.layers.graph_filter_attention import COEFFICIENTS
 from kerasgraph.models import backbone
@@ -30,9 +31,13 @@ class GradformerBackbone(backbone.GraphBackbone):
         hidden_dim: The width of a node's state.
         decay_mask: Whether to use the mask.
         decay: As for `DecayMask`, like `start_hop` and `slope`.
+        decay_on: `"scores"`, as in the paper, or `"weights"`; see `DecayMaskAttention`.
         random_walk_steps: The length of the random-walk encoding; 0 for none.
         random_walk_dim: How much of `hidden_dim` its projection takes, beside the
             node embedding. With `None` it is projected to the full width and added.
+        laplacian_vectors: How many of the Laplacian's eigenvectors are encoded too. They
+            get random signs in training, and may depend on the order of the nodes.
+        laplacian_dim: For them, as `random_walk_dim` is for the walks.
         pooling: `"sum"`, `"mean"` or `"scaled_sum"`, as for `GraphReadout`.
 
     Example:
@@ -69,32 +74,48 @@ class GradformerBackbone(backbone.GraphBackbone):
         gfsa_learn: Sequence[str] = COEFFICIENTS,
         dtype: Any = None,
         name: str | None = None,
+        decay_on: str = "scores",
+        laplacian_vectors: int = 0,
+        laplacian_dim: int | None = None,
     ) -> None:
         arguments = backbone.constructor_arguments(locals())
         check_choice("pooling", pooling, ("sum", "mean", "scaled_sum"))
-        beside = (random_walk_dim or 0) if random_walk_steps else 0
-        if not 0 <= beside < hidden_dim:
-            raise ValueError(f"random_walk_dim={beside} must be less than hidden_dim={hidden_dim}.")
+        check_choice("decay_on", decay_on, DECAY_TARGETS)
+        encodings = {
+            "random_walk": (random_walk_steps, random_walk_dim or 0),
+            "laplacian": (laplacian_vectors, laplacian_dim or 0),
+        }
+        encodings = {kind: sizes for kind, sizes in encodings.items() if sizes[0]}
+        dims = {f"{kind}_dim": dim for kind, (_, dim) in encodings.items() if dim}
+        if sum(dims.values()) >= hidden_dim or min(dims.values(), default=0) < 0:
+            taken = " and ".join(f"{name}={dim}" for name, dim in dims.items())
+            raise ValueError(f"{taken} must be less than hidden_dim={hidden_dim}.")
+        widths = {"random_walk_steps": random_walk_steps, "laplacian_vectors": laplacian_vectors}
         reads_edges = local_conv != "gin" and edge_schema is not None
         names = ["edge_index", "edge_mask", "typical"] + ["edge_features"] * reads_edges
-        names += ["distances"] * decay_mask + ["random_walk"] * (random_walk_steps > 0)
-        inputs = backbone.make_inputs(
-            names, node_schema, edge_schema, random_walk_steps=random_walk_steps
-        )
+        names += ["distances"] * decay_mask + list(encodings)
+        inputs = backbone.make_inputs(names, node_schema, edge_schema, **widths)
         batch = {name: inputs[name] for name in ("padding_mask", "typical")}
 
         with dtype_scope(dtype) as policy:
             x = layers.FeatureEmbedding(
-                node_schema or 0, hidden_dim - beside, name="node_embedding"
+                node_schema or 0, hidden_dim - sum(dims.values()), name="node_embedding"
             )(inputs["node_features"])
-            if random_walk_steps:
-                walk = inputs["random_walk"]
+            beside = []
+            for kind, (width, dim) in encodings.items():
+                values = inputs[kind]
+                if kind == "laplacian":
+                    values = layers.RandomSigns(name="laplacian_signs")(values)
                 if norm == "batch":
-                    walk = layers.GraphNormalization(norm, name="random_walk_norm")(walk, **batch)
-                walk = layers.FeatureEmbedding(
-                    random_walk_steps, beside or hidden_dim, name="random_walk_encoding"
-                )(walk)
-                x = ops.concatenate([x, walk], axis=-1) if beside else x + walk
+                    values = layers.GraphNormalization(norm, name=f"{kind}_norm")(values, **batch)
+                project = layers.FeatureEmbedding(
+                    width, dim or x.shape[-1], name=f"{kind}_encoding"
+                )
+                if dim:
+                    beside.append(project(values))
+                else:
+                    x = x + project(values)
+            x = ops.concatenate([x, *beside], axis=-1) if beside else x
             edges = None
             if local_conv != "gin":  # edges without features all get one learned vector
                 edges = layers.FeatureEmbedding(
@@ -103,8 +124,10 @@ class GradformerBackbone(backbone.GraphBackbone):
             bias = layers.SameGraphBias(name="same_graph")(inputs["graph_ids"])
             scale = None
             if decay_mask:
-                mask = layers.DecayMask(num_heads, decay, start_hop, slope, name="decay_mask")
-                scale = mask(inputs["distances"])
+                mask = layers.DecayMask(
+                    num_heads, decay, start_hop, slope, decay_on == "weights", name="decay_mask"
+                )(inputs["distances"])
+                bias, scale = (bias + mask, None) if decay_on == "weights" else (bias, mask)
 
             for index, options in enumerate(backbone.gfsa_by_layer(arguments)):
                 update_edges = local_conv == "gatedgcn" and index < num_layers - 1
@@ -130,4 +153,4 @@ class GradformerBackbone(backbone.GraphBackbone):
 
         outputs = {"node_output": nodes, "graph_output": graphs}
         super().__init__(inputs=inputs, outputs=outputs, name=name)
-        self.finish(arguments, policy, random_walk_steps=random_walk_steps)
+        self.finish(arguments, policy, **widths)

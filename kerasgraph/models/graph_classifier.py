@@ -73,15 +73,21 @@ class GraphClassifier(GraphTask):
     def check_labels(self, dataset: GraphDataset) -> None:
         if dataset.num_tasks != self.num_classes:  # one-hot labels have a column a class
             super().check_labels(dataset)
-        labels = np.nan_to_num(np.asarray(dataset.labels))
+        given = dataset.valid_labels if dataset.node_labels else dataset.labels
+        labels = np.nan_to_num(np.asarray(given))
         if self.num_classes and dataset.num_tasks == 1:
             wrong, rule = ~np.isin(labels, range(self.num_classes)), f"0 to {self.num_classes - 1}"
         else:
             wrong, rule = (labels < 0) | (labels > 1), "0 or 1"
         if wrong.any():
             row, task = np.argwhere(wrong)[0]
+            value, place = labels[row, task], f"row {row}"
+            if dataset.node_labels:
+                starts = np.cumsum([0, *map(len, dataset.node_labels)])
+                graph = np.searchsorted(starts, row, "right") - 1
+                place = f"graph {graph}, node {row - starts[graph]}"
             raise ValueError(
-                f"The label in row {row}, task {task}, is {labels[row, task]:g}, but this model's "
+                f"The label in {place}, task {task}, is {value:g}, but this model's "
                 f"labels are {rule}. For more classes pass `num_classes`; for measurements use "
                 "GraphRegressor."
             )

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -21,6 +21,8 @@ MODEL_VERSION = 1
 
 class GraphModel(keras.Model):
     """A functional model over packed batches, rebuilt from its constructor's arguments."""
+
+    LABELS_NODES: ClassVar[bool] = False
 
     arguments: dict[str, Any]
     batch_spec: InputSpec
@@ -63,11 +65,12 @@ class GraphModel(keras.Model):
                 raise ValueError("A GraphDataset holds its own labels: do not pass `y` as well.")
             return data.featurized_by(self.featurizer)
         items: list[Any] = [data] if isinstance(data, str | Graph) else list(data)
+        options: dict[str, Any] = {"node_labels" if self.LABELS_NODES else "labels": labels}
         if not items or any(isinstance(item, Graph) for item in items):
-            return GraphDataset(items, labels)
+            return GraphDataset(items, **options)
         if self.featurizer is None:
             raise ValueError("This model has no featurizer, so it reads graphs, not SMILES.")
-        dataset = molecule_dataset(items, self.featurizer, labels=labels)
+        dataset = molecule_dataset(items, self.featurizer, **options)
         warn_invalid(dataset)
         return dataset
 
@@ -117,7 +120,7 @@ def _fingerprint(dataset: GraphDataset, batch_size: int | None) -> int:
     """A checksum of the labels, and of all that decides the batches."""
     sizes = [(graph.num_nodes, graph.num_edges) if graph else (0, 0) for graph in dataset.graphs]
     numbers = np.append(sizes, [batch_size or dataset.batch_size, dataset.seed])
-    labels = b"" if dataset.labels is None else dataset.labels.tobytes()
+    labels = b"" if (values := dataset.valid_labels) is None else values.tobytes()
     return zlib.crc32(numbers.tobytes() + labels)
 
 

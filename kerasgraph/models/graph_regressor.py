@@ -37,7 +37,7 @@ class GraphRegressor(GraphTask):
     def adapt(self, dataset: GraphDataset) -> None:
         """Set the target scaling from a dataset. Call it to fine-tune on labels in other units."""
         self.check_labels(dataset)
-        self.get_layer("target_scaling").adapt(dataset.subset(dataset.valid_rows).labels)
+        self.get_layer("target_scaling").adapt(dataset.valid_labels)
 
     def start_training(self, dataset: GraphDataset) -> None:
         super().start_training(dataset)

@@ -68,6 +68,8 @@ class GraphTask(TaskTraining, GraphModel):
             raise ValueError(f"`num_tasks` must be a positive integer. Received: {num_tasks!r}.")
         if target_names is not None and len(target_names) != num_tasks:
             raise ValueError(f"There are {len(target_names)} target names for {num_tasks} tasks.")
+        if descriptors and self.LABELS_NODES:
+            raise ValueError("`descriptors` describe whole molecules. A node task takes none.")
         descriptors = _descriptor_names(descriptors, backbone)
         values = (head_dims, head_activation, head_norm, head_dropout, descriptors)
         head = dict(zip(_HEAD_ARGUMENTS, values, strict=True))
@@ -77,7 +79,9 @@ class GraphTask(TaskTraining, GraphModel):
 
         inputs = dict(backbone.input)
         with dtype_scope(dtype or backbone.dtype_policy) as policy:
-            x = backbone(backbone.input)["graph_output"]
+            x = backbone(backbone.input)["node_output" if self.LABELS_NODES else "graph_output"]
+            if self.LABELS_NODES:
+                x = ops.reshape(x, (-1, backbone.hidden_dim))
             if descriptors:
                 inputs["descriptors"] = keras.Input((None, len(descriptors)), name="descriptors")
                 extra = DescriptorScaling(name="descriptor_scaling", dtype=policy.variable_dtype)(
@@ -98,6 +102,8 @@ class GraphTask(TaskTraining, GraphModel):
         self.backbone = backbone
         self.loss_mean = keras.metrics.Mean(name="loss")
         self.featurizer = backbone.featurizer
+        if self.featurizer and self.LABELS_NODES:  # keep the atoms in the order of the SMILES
+            self.featurizer = dataclasses.replace(self.featurizer, canonical=False)
         self.node_schema, self.edge_schema = backbone.node_schema, backbone.edge_schema
         self.batch_spec = dataclasses.replace(
             backbone.batch_spec, names=frozenset([*inputs, "label_quota"]), descriptors=descriptors

@@ -10,7 +10,8 @@ from keras import ops
 from kerasgraph.backend import devices, private
 from kerasgraph.callbacks import with_first
 from kerasgraph.data import GraphBatches, GraphDataset, random_split
-from kerasgraph.data.dataset import as_weights, is_packed
+from kerasgraph.data.dataset import is_packed
+from kerasgraph.data.labels import as_weights
 from kerasgraph.layers.common import Tensor
 from kerasgraph.models.graph_model import GraphModel
 
@@ -119,14 +120,17 @@ class TaskTraining(_Base):
     def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
         """One row for each input, in input order. An invalid molecule gets NaN."""
         if isinstance(x, GraphBatches):
-            return x.unpack_graphs(super().predict(x, None, *args, **kwargs))
+            unpack = x.unpack_flat_nodes if self.LABELS_NODES else x.unpack_graphs
+            return unpack(super().predict(x, None, *args, **kwargs))
         if is_packed(x):
             return super().predict(x, batch_size, *args, **kwargs)
         dataset = self.as_dataset(x)
+        if not dataset.num_graphs and self.LABELS_NODES:
+            return [None] * dataset.num_rows
         if not dataset.num_graphs:
             return np.full((dataset.num_rows, self.output.shape[-1]), np.nan, np.float32)
         dataset = copy.copy(dataset)
-        dataset.labels = None
+        dataset.labels = dataset.node_labels = None
         batches = self.batches(dataset, batch_size, standard_shapes=True)
         return self.predict(batches, None, *args, **kwargs)
 
@@ -144,7 +148,7 @@ class TaskTraining(_Base):
         sample_weight: Tensor = None,
         training: bool = True,
     ) -> Tensor:
-        y, real = _real_labels(x, y)
+        y, real = _real_labels(self.occupied(x), y)
         count = ops.sum(ops.cast(ops.logical_and(real[:, None], ~ops.isnan(y)), "float32"))
         compute = super().compute_loss
 
@@ -166,6 +170,10 @@ class TaskTraining(_Base):
             else loss
         )
 
+    def occupied(self, x: Any) -> Tensor:
+        """Which places of a batch hold something that has a row of labels."""
+        return x["padding_mask" if self.LABELS_NODES else "graph_mask"]
+
     def training_objective(self, loss: Tensor, loss_of: Any, y: Tensor, y_pred: Tensor) -> Tensor:
         """What training minimises, given the logged `loss = loss_of(y, y_pred)`."""
         return loss
@@ -173,7 +181,7 @@ class TaskTraining(_Base):
     def compute_metrics(
         self, x: Any, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None
     ) -> dict[str, Tensor]:
-        y, real = _real_labels(x, y)
+        y, real = _real_labels(self.occupied(x), y)
         mask = ops.cast(real, "float32")
         weight = mask if sample_weight is None else mask * ops.cast(sample_weight, "float32")
         private.update_compiled_metrics(self, y, ops.copy(y_pred), mask, weight)
@@ -184,11 +192,16 @@ class TaskTraining(_Base):
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None
     ) -> GraphDataset:
         """The arguments of `fit` as one dataset, checked against the model."""
+        if isinstance(x, GraphDataset) and x.num_tasks and bool(x.node_labels) != self.LABELS_NODES:
+            has, task = ("nodes", "Node") if x.node_labels else ("whole graphs", "Graph")
+            raise ValueError(
+                f"The dataset labels {has}. Use a {task}Classifier or a {task}Regressor."
+            )
         dataset = copy.copy(self.as_dataset(x, y))
-        if dataset.labels is None:
+        if (labels := dataset.valid_labels) is None:
             raise ValueError("Training and evaluation need labels, and the dataset has none.")
         self.check_labels(dataset)
-        missing = np.isnan(dataset.labels[dataset.valid_rows])
+        missing = np.isnan(labels)
         if (missing.any(1) & ~missing.all(1)).any():
             for item in [self.loss, *private.compiled_metric_arguments(self)]:
                 if isinstance(item, str) or getattr(item, "__module__", "").startswith("keras."):
@@ -201,17 +214,15 @@ class TaskTraining(_Base):
         if class_weight is not None:
             if dataset.num_tasks != 1:
                 raise ValueError("`class_weight` needs a dataset with one column of labels.")
-            weights = np.array([class_weight.get(label, 1.0) for label in dataset.labels[:, 0]])
-            given = 1.0 if dataset.sample_weight is None else dataset.sample_weight
-            dataset.sample_weight = weights * given
+            dataset.class_weight = dict(class_weight)
         return dataset
 
 
-def _real_labels(x: Any, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Which slots hold a graph with a label, and the labels with 0 in the other slots."""
+def _real_labels(occupied: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Which places are occupied and have a label, and the labels with 0 in the others."""
     y = ops.cast(y, "float32")
     y = y[:, None] if len(y.shape) == 1 else y
-    occupied = ops.reshape(ops.cast(x["graph_mask"], "bool"), (-1,))
+    occupied = ops.reshape(ops.cast(occupied, "bool"), (-1,))
     real = ops.logical_and(occupied, ops.any(~ops.isnan(y), axis=-1))
     return ops.where(real[:, None], y, 0.0), real
 

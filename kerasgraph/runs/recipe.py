@@ -39,6 +39,8 @@ class Recipe:
     schedule: str = "cosine"
     patience: int | None = 25
     rho: float | None = None
+    regression_loss: str = "mse"
+    best_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.optimizer not in OPTIMIZERS:
@@ -49,6 +51,8 @@ class Recipe:
             raise ValueError(f"{self.optimizer} has no rho. It is for: {', '.join(WRAPPERS)}.")
         if self.schedule not in ("cosine", "constant"):
             raise ValueError(f"The schedule must be cosine or constant, not {self.schedule!r}.")
+        if self.regression_loss not in ("mse", "mae"):
+            raise ValueError(f"A regression's loss is mse or mae, not {self.regression_loss!r}.")
         if not 0 < self.learning_rate < float("inf"):
             raise ValueError(f"The learning rate must be positive, not {self.learning_rate}.")
 

@@ -45,7 +45,7 @@ def as_batch(model: keras.Model, item: Any) -> Batch:
     inputs, labels, weight = keras.tree.map_structure(_to_numpy, parts)
     count = len(keras.tree.flatten(inputs)[0])
     if _is_graph_task(model) and labels is not None:
-        count = int((~np.isnan(labels[inputs["graph_mask"].ravel() != 0])).sum())
+        count = int((~np.isnan(labels[model.occupied(inputs).ravel() != 0])).sum())
     return Batch(inputs, labels, weight, count)
 
 

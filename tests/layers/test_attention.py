@@ -129,3 +129,15 @@ def test_decay_mask_attention_equals_numpy(slope, mask):
     weights = softmax(np.where(allowed[:, None], q @ k.swapaxes(2, 3) / 2 * decay, -np.inf))
     actual = layer(X, X, distances=distances, return_attention_scores=True, **options)
     assert_close(actual, (output(layer, (weights @ v).astype("float32")), weights), 1e-4)
+
+
+def test_decay_on_the_weights_scales_them_and_shuts_out_unreachable_keys():
+    distances = np.random.default_rng(1).uniform(0, 6, (2, 6, 6)).astype("float32")
+    distances[0, 0, 1], distances[1, 2, 3] = np.inf, 510
+    layer = built(DecayMaskAttention(2, 4, decay=0.6, decay_on="weights"), distances=distances)
+    q, k = to_numpy([project(d, X) for d in (layer.query_dense, layer.key_dense)])
+    beyond = distances[:, None] - layer.decay_mask.start.numpy()[:, None, None]
+    weights = softmax(q @ k.swapaxes(2, 3) / 2) * 0.6 ** np.maximum(beyond, 0)
+    actual = to_numpy(layer(X, X, distances=distances, return_attention_scores=True)[1])
+    assert_close(actual, weights / weights.sum(-1, keepdims=True), 1e-4)
+    assert not actual[0, :, 0, 1].any() and not actual[1, :, 2, 3].any()

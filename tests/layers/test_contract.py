@@ -45,6 +45,8 @@ CASES = [
     (lambda: layers.GradformerBlock(2, 8, local_conv="gatedgcn", update_edges=True), CONV),
     (lambda: layers.TargetScaling(), "flat"),
     (lambda: layers.DescriptorScaling(), "x"),
+    (lambda: layers.RandomSigns(), "x"),
+    (lambda: layers.DecayMaskAttention(2, 4, decay_on="weights"), "x x distances=distances"),
 ]
 each_case = pytest.mark.parametrize(
     ("make", "signature"), CASES, ids=[type(make()).__name__ for make, _ in CASES]

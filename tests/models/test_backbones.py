@@ -79,6 +79,15 @@ def test_without_decay_the_mask_is_the_only_difference():
     assert_close(masked.predict(MOLECULES[4:6])["graph_output"], expected)
 
 
+@pytest.mark.parametrize("decay_on", ["scores", "weights"])
+def test_only_the_papers_mask_lets_a_salt_be_seen(decay_on):
+    model = randomize(GradformerBackbone(**TINY, decay=0.5, decay_on=decay_on))
+    alone, salted = model.predict(["CCO", "CCO.[Na+]"])["node_output"]
+    assert (np.abs(salted[:3] - alone).max() < 1e-4) == (decay_on == "weights")
+    start = model.get_layer("decay_mask").start.numpy()[:, None]
+    assert_close(kg.analysis.decay_masks(model, 5), 0.5 ** np.maximum(np.arange(6) - start, 0))
+
+
 def test_data_of_another_kind_is_refused():
     with pytest.raises(ValueError, match=r"reads 9 integer node features.*1 float.*schema"):
         GraphormerBackbone(**TINY).predict([chain(3)])
