@@ -7,7 +7,10 @@ import hashlib
 import json
 import multiprocessing
 import os
+import subprocess
 import sys
+import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -77,6 +80,31 @@ def _pin(shares):
     cores = shares.get()
     if cores:
         os.sched_setaffinity(0, cores)
+
+
+def scaffold_splits(dataset):
+    """The record of a dataset's three reference splits: its `file`, columns and `splits`."""
+    return json.loads((SHARED / f"reference/splits/{dataset}.json").read_text())
+
+
+def train_command(data, *options):
+    """Run `kerasgraph train` as a user would. Returns its metrics, with the process's seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        start, arguments = time.perf_counter(), ["train", data, "--out", folder, *options]
+        command = [sys.executable, "-c", "import _kerasgraph_launcher as _; _.main()", *arguments]
+        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+        seconds = time.perf_counter() - start
+        return {**json.loads(Path(folder, "metrics.json").read_text()), "seconds": seconds}
+
+
+def peer_python(folder, requirements):
+    """An environment of its own for a peer, made once."""
+    python = folder / "bin/python"
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        (folder / "installed").touch()
+    return python
 
 
 def grouped(records, *names):

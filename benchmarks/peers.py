@@ -54,15 +54,6 @@ def serve(*jobs):
         print(json.dumps([seconds, usage.ru_maxrss * 1024 / 1e9, weights]), flush=True)
 
 
-def peer_python(folder):
-    python = folder / "bin/python"
-    if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS], check=True)
-        (folder / "installed").touch()
-    return python
-
-
 def take_turns(commands, rounds):
     """For each side, `(1 + rounds, 3)`: an epoch's seconds, the peak memory, and the weights."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -109,7 +100,11 @@ def main():
     parser.add_argument("--backends", nargs="+", default=["jax", "tensorflow"])
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    python, rate, rows = peer_python(arguments.out / "peers"), matrix_product_rate(), []
+    python, rate, rows = (
+        common.peer_python(arguments.out / "peers", PEERS),
+        matrix_product_rate(),
+        [],
+    )
     for work in arguments.works:
         trains = WORKS[work][0] != "featurize"
         commands = {"peer": ([python, HERE / "peers_theirs.py", work], "")}

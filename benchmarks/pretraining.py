@@ -86,8 +86,7 @@ def probe(backbone, dataset):
     data, scores = kg.data.load(dataset), []
     x, y = backbone.predict(data)["graph_output"].astype(float), data.labels
     score = root_mean_squared_error if dataset in REGRESSION else roc_auc_score
-    splits = json.loads((common.SHARED / f"reference/splits/{dataset}.json").read_text())["splits"]
-    for split in splits:
+    for split in common.scaffold_splits(dataset)["splits"]:
         train, val = split["train"], split["val"]
         ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-1, 4, 11)))
         predicted = ridge.fit(x[train], y[train]).predict(x[val]).reshape(len(val), -1)

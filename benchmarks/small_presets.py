@@ -3,27 +3,14 @@
 python benchmarks/small_presets.py
 """
 
-import json
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
-
 import common
 
 SCORES = {"esol": "rmse", "bbbp": "roc_auc"}
 
 
 def train_command(dataset, preset, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        options = ["--out", folder, "--preset", preset, "--split", "random", "--seed", str(seed)]
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "kerasgraph", "train", dataset, *options]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        seconds = time.perf_counter() - start
-        metrics = json.loads(Path(folder, "metrics.json").read_text())
-    return {"test": metrics["test"][SCORES[dataset]], "seconds": seconds}
+    metrics = common.train_command(dataset, "--preset", preset, "--split", "random", "--seed", seed)
+    return {"test": metrics["test"][SCORES[dataset]], "seconds": metrics["seconds"]}
 
 
 if __name__ == "__main__":

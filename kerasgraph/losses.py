@@ -3,7 +3,9 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
 from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor, register
@@ -14,6 +16,7 @@ __all__ = [
     "MaskedMeanAbsoluteError",
     "MaskedMeanSquaredError",
     "MaskedSparseCategoricalCrossentropy",
+    "balanced_weights",
 ]
 
 
@@ -85,18 +88,58 @@ class MaskedMeanAbsoluteError(MaskedLoss):
         return ops.abs(y_pred - y_true)
 
 
+def balanced_weights(labels: ArrayLike, num_classes: int = 2) -> np.ndarray:
+    """Weights under which a task's classes count alike, `(tasks, classes)`, from `(rows, tasks)`.
+
+    A task's labels have a mean weight of 1. A class that does not occur gets 1.
+
+    Example:
+        >>> balanced_weights([[0], [0], [0], [1], [float("nan")]]).round(2).tolist()
+        [[0.67, 2.0]]
+    """
+    columns = np.asarray(labels, float).reshape(len(np.asarray(labels)), -1, 1)
+    counts = (columns == np.arange(num_classes)).sum(0)
+    even = counts.sum(1, keepdims=True) / np.maximum((counts > 0).sum(1, keepdims=True), 1)
+    return np.where(counts > 0, even / np.maximum(counts, 1), 1.0)
+
+
 class _Crossentropy(MaskedLoss):
-    def __init__(self, from_logits: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, from_logits: bool = False, class_weights: ArrayLike | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.from_logits = from_logits
+        self.class_weights = None
+        if class_weights is not None:
+            weights = np.array(class_weights, float, ndmin=2)
+            if weights.ndim != 2 or not (np.isfinite(weights) & (weights >= 0)).all():
+                raise ValueError(
+                    "`class_weights` must be `(classes,)` or `(tasks, classes)` finite numbers, "
+                    f"none negative. Received: {class_weights!r}."
+                )
+            self.class_weights = weights.tolist()
+
+    def weighted(self, losses: Tensor, shares: Tensor) -> Tensor:
+        """`shares`, `(batch, tasks, classes)`, says which class each label is."""
+        if self.class_weights is None:
+            return losses
+        if len(self.class_weights[0]) != shares.shape[-1]:
+            raise ValueError(
+                f"`class_weights` has {len(self.class_weights[0])} classes, but the predictions "
+                f"have {shares.shape[-1]}."
+            )
+        return losses * ops.sum(shares * ops.convert_to_tensor(self.class_weights, self.dtype), -1)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "from_logits": self.from_logits}
+        own = {"from_logits": self.from_logits, "class_weights": self.class_weights}
+        return {**super().get_config(), **own}
 
 
 @register
 class MaskedBinaryCrossentropy(_Crossentropy):
     """Cross-entropy for 0/1 labels and probabilities (or logits), both `(batch, tasks)`.
+
+    `class_weights` are those of 0 and 1, `(2,)` or `(tasks, 2)`; see `balanced_weights`.
 
     Example:
         >>> round(float(MaskedBinaryCrossentropy()([[1.0, float("nan")]], [[0.5, 0.9]])), 3)
@@ -104,12 +147,15 @@ class MaskedBinaryCrossentropy(_Crossentropy):
     """
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return ops.binary_crossentropy(y_true, y_pred, from_logits=self.from_logits)
+        losses = ops.binary_crossentropy(y_true, y_pred, from_logits=self.from_logits)
+        return self.weighted(losses, ops.stack([1 - y_true, y_true], -1))
 
 
 @register
 class MaskedSparseCategoricalCrossentropy(_Crossentropy):
     """Cross-entropy for class numbers, `(batch, 1)`, and probabilities, `(batch, classes)`.
+
+    `class_weights` has a weight for each class; see `balanced_weights`.
 
     Example:
         >>> loss = MaskedSparseCategoricalCrossentropy()
@@ -119,4 +165,6 @@ class MaskedSparseCategoricalCrossentropy(_Crossentropy):
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         classes = ops.cast(y_true[..., 0], "int32")
-        return ops.sparse_categorical_crossentropy(classes, y_pred, self.from_logits)[..., None]
+        losses = ops.sparse_categorical_crossentropy(classes, y_pred, self.from_logits)[..., None]
+        shares = ops.one_hot(classes[..., None], y_pred.shape[-1], dtype=self.dtype)
+        return self.weighted(losses, shares)

@@ -2,7 +2,7 @@
 
 import typer
 
-from kerasgraph.cli import check, demo, predict, presets, pretrain, search, train
+from kerasgraph.cli import check, demo, embed, predict, presets, pretrain, search, train
 from kerasgraph.cli.common import Command
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ for _command in (
     check.check,
     train.train,
     predict.predict,
+    embed.embed,
     pretrain.pretrain,
     search.search,
 ):

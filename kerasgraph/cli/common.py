@@ -1,6 +1,7 @@
 """Options and error handling that the commands share."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +17,8 @@ TargetColumns = Annotated[
     list[str] | None,
     typer.Option(help="One or more columns to predict. By default all that look like labels."),
 ]
+OutTable = Annotated[Path, typer.Option(help="The CSV to write.")]
+OverwriteFile = Annotated[bool, typer.Option("--overwrite", help="Replace any file.")]
 
 
 class Command(TyperCommand):

@@ -13,6 +13,11 @@ from kerasgraph.runs.scores import HEADLINE, TITLES
 from kerasgraph.runs.source import Source
 
 _MOST_INVALID = 20
+_ALSO = {
+    "regression": {"mae": "MAE", "r2": "R²"},
+    "binary": {"pr_auc": "PR-AUC", "accuracy": "accuracy"},
+    "multiclass": {"roc_auc": "ROC-AUC"},
+}
 
 
 class Display:
@@ -61,7 +66,7 @@ class Display:
             self.say(f"  and {invalid - len(listed)} more; `kerasgraph check` lists them all")
 
     def show_epoch(self, row: dict[str, Any]) -> None:
-        name = next(name for name in TITLES if f"val_{name}" in row)
+        name = next(key[4:] for key in row if key.removeprefix("val_") in TITLES)
         text = f"loss {row['loss']:.4g}, validation {TITLES[name]} {_number(row[f'val_{name}'])}"
         if self.console.is_terminal and self._bars is not None:
             self._bars.view.update(self._bars.epochs, note=text)
@@ -76,12 +81,15 @@ class Display:
         kind = metrics["kind"]
         name = HEADLINE[kind]
         guess = "the mean" if kind == "regression" else "the commonest class"
-        self.say(f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}.")
+        for member in metrics.get("members", [metrics]):
+            self.say(f"Kept epoch {member['best_epoch']} of {member['epochs']}.")
         self.say(f"Validation {TITLES[name]}: {_number(metrics['val'][name])}")
         self.say(
             f"Test {TITLES[name]}: {_number(metrics['test'][name])} "
             f"(predicting {guess}: {_number(metrics['test_baseline'][name])})"
         )
+        others = (f"{title} {_number(metrics['test'][key])}" for key, title in _ALSO[kind].items())
+        self.say(f"  also: {', '.join(others)}")
         for target, scores in metrics["test"].get("per_target", {}).items():
             self.say(f"  {target}: {_number(scores[name])}")
         self.say(f"The model, the test predictions and {folder.report.name} are in {folder.path}.")

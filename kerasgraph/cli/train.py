@@ -1,6 +1,7 @@
 """`kerasgraph train`."""
 
 import enum
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,11 @@ class Split(enum.StrEnum):
 class Task(enum.StrEnum):
     regression = "regression"
     classification = "classification"
+
+
+class Loss(enum.StrEnum):
+    mse = "mse"
+    mae = "mae"
 
 
 def train(
@@ -57,10 +63,26 @@ def train(
     descriptors: Annotated[
         bool | None, typer.Option(help="Give the head RDKit's descriptors too.", show_default=False)
     ] = None,
-    gfsa: Annotated[bool, typer.Option("--gfsa", help="Use graph-filter attention.")] = False,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Leave out the preset's weights.")
     ] = False,
+    freeze_backbone: Annotated[
+        bool, typer.Option("--freeze-backbone", help="Train the head alone.")
+    ] = False,
+    balance_classes: Annotated[
+        bool, typer.Option("--balance-classes", help="Weight each class by its rarity.")
+    ] = False,
+    ensemble: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Train so many models, and average them.")
+    ] = None,
+    best_by: Annotated[
+        str | None, typer.Option(help="The validation score that picks the epoch, or `last`.")
+    ] = None,
+    loss: Annotated[Loss | None, typer.Option(help="For regression.")] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A model's argument, such as gfsa=true."),
+    ] = None,
 ) -> None:
     """Train a model on DATA, test it, and save it. Unset options follow the preset's recipe."""
     if split and split_column:
@@ -74,11 +96,16 @@ def train(
         "batch_size": batch_size,
         "learning_rate": learning_rate,
         "rho": rho,
+        "regression_loss": loss and loss.value,
+        "best_by": best_by and best_by.lower().replace("-", "_"),
+        "ensemble": ensemble,
+        "balance_classes": balance_classes or None,
+        "freeze_backbone": freeze_backbone or None,
     }
-    model = {"descriptors": descriptors, "gfsa": gfsa or None}
-    model["load_weights"] = False if from_scratch else None
+    model = _given({"descriptors": descriptors, "load_weights": False if from_scratch else None})
+    model |= dict(map(_assignment, overrides or ()))
     settings = training.Settings(
-        preset, task and task.value, split, split_column, seed, _given(changes), _given(model)
+        preset, task and task.value, split, split_column, seed, _given(changes), model
     )
     source = open_source(data, smiles_column, target_columns, split_column)
     with Display() as display:
@@ -90,3 +117,15 @@ def train(
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    """A value is JSON, or else text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals and value):
+        raise ValueError(f"--set takes NAME=VALUE, not {text!r}.")
+    python = {"True": "true", "False": "false", "None": "null"}
+    try:
+        return name.replace("-", "_"), json.loads(python.get(value, value))
+    except ValueError:
+        return name.replace("-", "_"), value

@@ -34,7 +34,14 @@ class RunFolder:
     @property
     def files(self) -> list[Path]:
         results = [self.metrics, self.report, self.history, self.test_predictions, self.model]
-        return [*results, self.checkpoint, self.record]
+        return [*results, self.checkpoint, *self.path.glob("checkpoint-*.npz"), self.record]
+
+    def of_member(self, index: int) -> "RunFolder":
+        """This folder, with the checkpoint of one of an ensemble's members, counted from 0."""
+        folder = RunFolder(self.path)
+        if index:
+            folder.checkpoint = self.path / f"checkpoint-{index + 1}.npz"
+        return folder
 
     def check_usable(self, resume: bool, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
         """Refuse to touch an earlier run unless asked, or one of the run's own `inputs`."""

@@ -8,10 +8,25 @@ import keras
 import numpy as np
 
 from kerasgraph.data import GraphDataset
+from kerasgraph.losses import MaskedMeanAbsoluteError
 from kerasgraph.runs.folder import RunFolder
 from kerasgraph.runs.scores import HEADLINE, score
 
 History = list[dict[str, Any]]
+BEST_BY = {
+    "regression": ("rmse", "mae", "last"),
+    "binary": ("roc_auc", "pr_auc", "accuracy", "log_loss", "last"),
+    "multiclass": ("accuracy", "roc_auc", "log_loss", "last"),
+}
+
+
+def choose_best_by(kind: str, wanted: str | None, asked: bool) -> str:
+    """The score that picks the epoch. A preset's gives way where it does not suit the task."""
+    if wanted in BEST_BY[kind]:
+        return wanted
+    if asked:
+        raise ValueError(f"--best-by is one of {', '.join(BEST_BY[kind])} here, not {wanted!r}.")
+    return HEADLINE[kind]
 
 
 class Monitor(keras.callbacks.Callback):
@@ -24,16 +39,16 @@ class Monitor(keras.callbacks.Callback):
     def __init__(
         self,
         kind: str,
-        train: GraphDataset,
-        val: GraphDataset,
+        parts: dict[str, GraphDataset],
+        best_by: str,
         patience: int | None,
         folder: RunFolder,
         on_epoch: Callable[[dict[str, Any]], None],
     ) -> None:
         super().__init__()
-        self.kind, self.val, self.patience = kind, val, patience
+        self.kind, self.val, self.best_by, self.patience = kind, parts["val"], best_by, patience
         self.folder, self.on_epoch = folder, on_epoch
-        spread = np.ma.masked_invalid(np.asarray(train.labels)).std(0).filled(1.0)
+        spread = np.ma.masked_invalid(np.asarray(parts["train"].labels)).std(0).filled(1.0)
         self._spread = np.where(spread > 0, spread, 1.0)
         self.history: History = []
         self.best_weights: list[np.ndarray] = []
@@ -61,19 +76,26 @@ class Monitor(keras.callbacks.Callback):
         labels = np.asarray(self.val.labels)
         scores = score(self.kind, labels, predictions, self.val.target_names or [])
         regression = self.kind == "regression"
-        loss = _mean_square(predictions - labels) if regression else scores["log_loss"]
-        headline = scores[HEADLINE[self.kind]]
+        power = 1 if isinstance(self.model.loss, MaskedMeanAbsoluteError) else 2
+        loss = _mean_power(predictions - labels, power) if regression else scores["log_loss"]
+        shown = [name for name in (HEADLINE[self.kind], self.best_by) if name in scores]
         # Lower is better. The loss breaks ties, and stands in for an undefined score.
-        if regression:
-            rank = [_mean_square((predictions - labels) / self._spread)]
+        rank: list[Any]
+        if self.best_by == "last":
+            rank = [-epoch]
+        elif loss is None:
+            rank = [float(logs["loss"])]
+        elif regression:
+            errors = (predictions - labels) / self._spread
+            rank = [_mean_power(errors, 1 if self.best_by == "mae" else 2)]
         else:
-            rank = [-(headline or 0.0), loss]
+            rank = [0.0 if self.best_by == "log_loss" else -(scores[self.best_by] or 0.0), loss]
         row = {
             "epoch": epoch + 1,
             **{name: float(value) for name, value in logs.items()},
             "val_loss": loss,
-            f"val_{HEADLINE[self.kind]}": headline,
-            "rank": [float(logs["loss"])] if loss is None else rank,
+            **{f"val_{name}": scores[name] for name in shown},
+            "rank": rank,
         }
         self.history.append(row)
         if self.best_epoch == epoch + 1:
@@ -83,6 +105,6 @@ class Monitor(keras.callbacks.Callback):
         self.on_epoch(row)
 
 
-def _mean_square(errors: np.ndarray) -> float | None:
+def _mean_power(errors: np.ndarray, power: int) -> float | None:
     known = errors[~np.isnan(errors)]
-    return float(np.mean(known**2)) if known.size else None
+    return float(np.mean(np.abs(known) ** power)) if known.size else None

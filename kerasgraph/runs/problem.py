@@ -1,12 +1,17 @@
-"""What is to be learned from a source: the kind of task, and the three parts."""
+"""What is to be learned from a source: the kind of task, its model and loss, and the parts."""
 
 from collections.abc import Callable
+from typing import Any
 
+import keras
 import numpy as np
 
+from kerasgraph import losses, models, presets
+from kerasgraph.data import GraphDataset
 from kerasgraph.data.node_graph import PARTS, part_name
 from kerasgraph.data.splits import TooFewScaffoldsError, random_rows, scaffold_rows
 from kerasgraph.data.targets import MAX_CLASSES
+from kerasgraph.runs.recipe import Recipe
 from kerasgraph.runs.source import Source
 
 _FRACTIONS = (0.8, 0.1, 0.1)
@@ -54,6 +59,45 @@ def _number_classes(source: Source) -> None:
     target.values[present] = numbers
     target.class_names = source.dataset.class_names = [f"{value:.0f}" for value in classes]
     source.dataset.labels = target.values[:, None]
+
+
+def make_model(kind: str, source: Source, preset: str, changes: dict[str, Any]) -> Any:
+    """The preset's backbone, under a new head for the source's targets."""
+    dataset = source.dataset
+    options: dict[str, Any] = {"num_tasks": dataset.num_tasks, "load_head": False}
+    if kind == "multiclass":
+        options["num_classes"] = len(dataset.class_names or ())
+    found = presets.find_preset(preset)
+    reads_molecules = found.config["backbone"]["config"].get("featurizer", "auto") is not None
+    if dataset.smiles is None or not reads_molecules:
+        options |= dataset.schema
+    loads_weights = found.has_weights and changes.get("load_weights", True)
+    if dataset.smiles is None and reads_molecules and loads_weights:
+        raise ValueError(
+            f"The weights of {preset} are for molecules, and {source.table.source} holds other "
+            "graphs. Choose another --preset, or pass --from-scratch."
+        )
+    task = models.GraphRegressor if kind == "regression" else models.GraphClassifier
+    try:
+        return task.from_preset(preset, **{**options, **changes})
+    except TypeError as error:
+        if changes:  # an unknown name, or a value of the wrong type
+            raise ValueError(f"Cannot build {preset} with {changes}: {error}") from None
+        raise
+
+
+def make_loss(kind: str, recipe: Recipe, train: GraphDataset) -> keras.Loss:
+    if kind == "regression":
+        if recipe.balance_classes:
+            raise ValueError("--balance-classes is for classes, and the targets are numbers.")
+        absolute = recipe.regression_loss == "mae"
+        return losses.MaskedMeanAbsoluteError() if absolute else losses.MaskedMeanSquaredError()
+    count = 2 if kind == "binary" else len(train.class_names or ())
+    weights = losses.balanced_weights(np.asarray(train.labels), count)
+    binary, sparse = losses.MaskedBinaryCrossentropy, losses.MaskedSparseCategoricalCrossentropy
+    return (binary if kind == "binary" else sparse)(
+        class_weights=weights if recipe.balance_classes else None
+    )
 
 
 def split_rows(

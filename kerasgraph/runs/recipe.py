@@ -41,6 +41,9 @@ class Recipe:
     rho: float | None = None
     regression_loss: str = "mse"
     best_by: str | None = None
+    ensemble: int = 1
+    balance_classes: bool = False
+    freeze_backbone: bool = False
 
     def __post_init__(self) -> None:
         if self.optimizer not in OPTIMIZERS:

@@ -31,7 +31,7 @@ def draw_report(
         _curves(
             loss, history, {"loss": "training", "val_loss": "validation"}, metrics["best_epoch"]
         )
-        loss.set(title="Mean squared error" if kind == "regression" else "Cross-entropy")
+        loss.set(title="Loss" if "members" not in metrics else "The first member's loss")
         _curves(validation, history, {f"val_{headline}": "validation"}, metrics["best_epoch"])
         validation.set(title=f"Validation {TITLES[headline]}")
 

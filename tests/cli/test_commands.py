@@ -180,7 +180,7 @@ def test_graphs_by_name(shared, tiny, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--optimizer", "sgdd"], "Choose from: adam, adamw, sam"),
+        (["--optimizer", "sgdd"], "Choose from: adam, adamw, muon, sam"),
         (["--preset", "big"], "neither a preset nor a folder"),
         (["--split-column", "letter"], "line 2, column 'letter': expected train"),
         (["--split-column", "part", "--split", "random"], "not both"),
