@@ -50,6 +50,6 @@ $(TEST)/installed: pyproject.toml
 	touch $@
 
 $(TEST)/installed-backends: $(TEST)/installed
-	$(TEST)/bin/python -m pip install -q -e ".[jax,torch,spektral]" "$(TORCH)" \
+	$(TEST)/bin/python -m pip install -q -e ".[jax,torch,spektral,tfds]" "$(TORCH)" \
 		"pytorch-optimizer>=4,<5" "transformers>=5,<6" "torch_geometric>=2.6,<3"
 	touch $@

@@ -30,6 +30,8 @@ def fastest_backend() -> str:
 
 def main() -> None:
     prepare_process()
+    # NumPy works on one small graph at a time here, and its idle threads would spin against XLA's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["KERAS_BACKEND"] = os.environ.get("KERAS_BACKEND") or fastest_backend()
     from kerasgraph.backend import devices
     from kerasgraph.cli import app

@@ -65,6 +65,8 @@ def run_all(function, jobs, arguments):
 
 @functools.cache
 def _pool(workers):
+    if workers > 1:  # NumPy starts its threads before a worker is pinned, and they spin
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
     context = multiprocessing.get_context("spawn")
     shares = context.Queue()
     for cores in np.array_split(sorted(_cores()), workers):
@@ -87,14 +89,15 @@ def scaffold_splits(dataset):
     return json.loads((SHARED / f"reference/splits/{dataset}.json").read_text())
 
 
-def train_command(data, *options):
+def train_command(data, *options, inspect=lambda folder: {}):
     """Run `kerasgraph train` as a user would. Returns its metrics, with the process's seconds."""
     with tempfile.TemporaryDirectory() as folder:
         start, arguments = time.perf_counter(), ["train", data, "--out", folder, *options]
         command = [sys.executable, "-c", "import _kerasgraph_launcher as _; _.main()", *arguments]
         subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start
-        return {**json.loads(Path(folder, "metrics.json").read_text()), "seconds": seconds}
+        metrics = json.loads(Path(folder, "metrics.json").read_text())
+        return {**metrics, "seconds": seconds, **inspect(folder)}
 
 
 def peer_python(folder, requirements):

@@ -10,7 +10,7 @@ import common
 import numpy as np
 
 
-def zinc_run(gfsa, minutes, seed=0):
+def zinc_run(preset, changes, minutes, clock="process_time", seed=0):
     import keras
 
     import kerasgraph as kg
@@ -20,17 +20,18 @@ def zinc_run(gfsa, minutes, seed=0):
         for part in ("train", "val", "test")
     )
     keras.utils.set_random_seed(seed)
-    model = kg.models.GraphRegressor.from_preset("graphormer_slim", gfsa=gfsa)
+    model = kg.models.GraphRegressor.from_preset(preset, **changes)
     optimizer = keras.optimizers.AdamW(1e-6, weight_decay=0.01, global_clipnorm=5.0)
     model.compile(optimizer, "mae", jit_compile=kg.backend.SUPPORTS_XLA)
-    start, best = time.process_time(), {"val": math.inf}
+    now = getattr(time, clock)
+    start, best = now(), {"val": math.inf}
 
     class Budget(keras.callbacks.Callback):
         """Warms the rate up and lets it decay by the share of the time that is used."""
 
         def on_train_batch_end(self, batch, logs=None):
             if batch % 10 == 0:
-                used = (time.process_time() - start) / (60 * minutes)
+                used = (now() - start) / (60 * minutes)
                 rate = 1e-3 * max(0.0, min(used / 0.1, (1 - used) / 0.9))
                 self.model.optimizer.learning_rate = rate
                 self.model.stop_training = used >= 1
@@ -52,9 +53,10 @@ if __name__ == "__main__":
     parser = common.parser(__doc__)
     parser.add_argument("--minutes", type=float, default=20, help="of one core, for each run")
     arguments = parser.parse_args()
-    jobs = [{"gfsa": gfsa, "minutes": arguments.minutes} for gfsa in (False, True)]
+    job = {"preset": "graphormer_slim", "minutes": arguments.minutes}
+    jobs = [{**job, "changes": {"gfsa": gfsa}} for gfsa in (False, True)]
     rows = [
-        [run["gfsa"], f"{run['epochs']:.1f}", f"{run['val']:.3f}", f"{run['test']:.3f}"]
+        [run["changes"]["gfsa"], f"{run['epochs']:.1f}", f"{run['val']:.3f}", f"{run['test']:.3f}"]
         for run in common.run_all(zinc_run, jobs, arguments)
     ]
     common.print_table(["GFSA", "Epochs", "Validation MAE", "Test MAE"], rows)

@@ -15,8 +15,8 @@ import os
 import common
 import numpy as np
 
-MOLECULES, EPOCHS = 40_960, 1
-REGRESSION, CLASSIFICATION = ("esol", "lipophilicity"), ("bbbp", "bace", "clintox", "sider")
+MOLECULES, EPOCHS = 24_576, 1
+REGRESSION, CLASSIFICATION = ("esol", "lipophilicity"), ("bbbp", "bace")
 SIZES = {"num_layers": 4, "hidden_dim": 128, "intermediate_dim": 256, "pooling": "scaled_sum"}
 USUAL = {
     "preset": "gradformer_small",
@@ -24,7 +24,7 @@ USUAL = {
     "objectives": "descriptors,fingerprint,atoms",
     "optimizer": ("muon", 6e-3, 64),
 }
-OPTIMIZERS = [("adamw", 2e-3, 64), ("muon", 2e-3, 64), ("muon", 6e-3, 64), ("muon", 6e-3, 128)]
+OPTIMIZERS = [("adamw", 7e-4, 64), ("adamw", 2e-3, 64), ("muon", 2e-3, 64), ("muon", 6e-3, 64)]
 OBJECTIVES = [
     "descriptors",
     "descriptors,fingerprint",
@@ -62,7 +62,7 @@ def short_run(folder, preset, changes, objectives, optimizer):
     if objectives:
         kind, rate, size = optimizer
         chosen = tuple(objectives.split(","))
-        settings = PretrainSettings(start, chosen, EPOCHS, size, rate, optimizer=kind)
+        settings = PretrainSettings(start, chosen, EPOCHS, size, rate, 0, kind, weight_decay=0.01)
         source, start = open_source(f"{folder}/molecules.smi"), f"{folder}/{name}"
         metrics = pretrain(source, settings, PretrainFolder(start), print, resume=True)
         loss = metrics["val"].get("descriptors_loss", metrics["val"]["loss"])

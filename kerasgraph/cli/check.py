@@ -30,6 +30,7 @@ def check(
             "errors": {row.line: row.reason for row in invalid},
             "smiles_column": source.smiles_column,
             "targets": targets,
+            "notes": source.table.notes,
         }
         typer.echo(json.dumps(summary, indent=2, allow_nan=False))
         return

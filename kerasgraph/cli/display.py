@@ -40,6 +40,8 @@ class Display:
     def show_source(self, source: Source, most: int | None = _MOST_INVALID) -> None:
         invalid = source.dataset.invalid
         self._show_rows(source.table.source, source.dataset.num_rows, len(invalid), invalid[:most])
+        for note in source.table.notes:
+            self.say(note)
 
     def show_training_source(self, source: Source) -> None:
         self.show_source(source)

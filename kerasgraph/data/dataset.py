@@ -15,7 +15,7 @@ from kerasgraph.data.batches import GraphBatches
 from kerasgraph.data.bulk import describe, featurize
 from kerasgraph.data.collate import InputSpec
 from kerasgraph.data.descriptors import descriptor_columns
-from kerasgraph.data.featurizer import MoleculeFeaturizer
+from kerasgraph.data.featurizer import MoleculeFeaturizer, as_smiles, is_molecule
 from kerasgraph.data.graph import Graph
 from kerasgraph.data.labels import as_labels, as_node_labels, as_weights
 from kerasgraph.data.schema import describe_layout, infer_schema
@@ -251,7 +251,7 @@ def from_smiles(
     """Featurize molecules. Invalid ones keep their rows, and a warning counts them.
 
     Args:
-        smiles: The molecules. At least one must be valid.
+        smiles: The molecules, as SMILES or RDKit `Mol`s. At least one must be valid.
         labels: `(rows,)` or `(rows, tasks)`, with NaN where a label is missing.
         batch_size: The mean number of graphs in a batch.
         featurizer: A model with another featurizer featurizes the SMILES again.
@@ -272,7 +272,10 @@ def molecule_dataset(
     smiles: Iterable[str], featurizer: MoleculeFeaturizer, **options: Any
 ) -> GraphDataset:
     """Like `from_smiles`, but leaves the reporting of invalid rows to the caller."""
-    texts = [smiles] if isinstance(smiles, str) else list(smiles)
+    given = [smiles] if isinstance(smiles, str) else list(smiles)
+    texts = [as_smiles(item) for item in given]
+    if options.get("node_labels") is not None and any(map(is_molecule, given)):
+        raise ValueError("`node_labels` need SMILES, not RDKit molecules, whose atoms may move.")
     if options.get("node_labels") is not None:
         featurizer = dataclasses.replace(featurizer, canonical=False)
     graphs, errors = featurize(texts, featurizer)
@@ -286,13 +289,13 @@ def require_valid(dataset: GraphDataset, source: str = "The input") -> None:
         raise ValueError(f"{source} holds no valid molecule ({_some_invalid(dataset)}).")
 
 
-def warn_invalid(dataset: GraphDataset, source: str = "The input") -> None:
+def warn_invalid(dataset: GraphDataset, source: str = "The input", stacklevel: int = 3) -> None:
     if dataset.invalid:
         warnings.warn(
             f"{source}: {len(dataset.invalid)} of {dataset.num_rows} rows hold no valid molecule. "
             f"Training skips them and prediction gives them NaN ({_some_invalid(dataset)}).",
             InvalidRowsWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
 
@@ -324,6 +327,6 @@ def _check_batch_size(batch_size: int) -> int:
 
 def is_packed(x: Any) -> bool:
     """Whether `x` is batches already, which Keras can take as they are."""
-    if isinstance(x, GraphDataset | str | Graph | list | tuple | np.ndarray):
+    if isinstance(x, GraphDataset | str | Graph | list | tuple | np.ndarray) or is_molecule(x):
         return False
     return not hasattr(x, "tolist")  # such as a pandas column

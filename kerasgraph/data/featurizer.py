@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,19 @@ def _bond_features(bond: Any) -> tuple[int, ...]:
         _STEREO.get(bond.GetStereo().name, _STEREO["STEREOANY"]),
         bond.GetIsConjugated(),
     )
+
+
+def is_molecule(item: Any) -> bool:
+    """Whether it is an RDKit `Mol`, which it cannot be before RDKit is imported."""
+    chem = sys.modules.get("rdkit.Chem")
+    return chem is not None and isinstance(item, chem.Mol)
+
+
+def as_smiles(item: Any) -> Any:
+    """An RDKit `Mol` as its SMILES, bytes as text, and anything else as it is."""
+    if isinstance(item, bytes):
+        return item.decode(errors="replace")
+    return sys.modules["rdkit.Chem"].MolToSmiles(item) if is_molecule(item) else item
 
 
 def parse_smiles(smiles: Any) -> Any:

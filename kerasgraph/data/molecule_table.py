@@ -1,5 +1,7 @@
 """Tables of molecules: which column is the SMILES, and which are the targets."""
 
+import collections
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +15,7 @@ from kerasgraph.data.dataset import (
 )
 from kerasgraph.data.featurizer import InvalidMoleculeError, MoleculeFeaturizer, parse_smiles
 from kerasgraph.data.table import Table, read_table
-from kerasgraph.data.targets import Target, looks_like_target, read_target
+from kerasgraph.data.targets import Target, looks_like_target, may_be_identifier, read_target
 from kerasgraph.files import PathLike
 
 
@@ -27,7 +29,7 @@ def read_csv(
     """Read a table of molecules. Invalid ones keep their rows, and a warning gives their lines.
 
     Args:
-        path: A delimited text file, perhaps gzipped. docs/data.md lists the forms.
+        path: Delimited text, `.smi` or `.sdf`, perhaps gzipped, or `.xlsx`; see docs/data.md.
         smiles_column: By default the column named so, or the only one that holds SMILES.
         target_columns: By default all columns of numbers or yes/no values that are
             not identifiers; see `target_names` of the result. `[]` reads no labels.
@@ -37,12 +39,40 @@ def read_csv(
     Example:
         >>> data = read_csv("BBBP.csv", target_columns=["p_np"])  # doctest: +SKIP
     """
-    table = read_table(path)
+    return read_molecules(read_table(path), smiles_column, target_columns, batch_size, featurizer)
+
+
+def read_sdf(
+    path: PathLike,
+    target_columns: Sequence[str] | str | None = None,
+    batch_size: int = 32,
+    featurizer: MoleculeFeaturizer = DEFAULT_FEATURIZER,
+) -> GraphDataset:
+    """Read an SD file, perhaps gzipped, as `read_csv` reads a table. Its fields are the columns.
+
+    A record that RDKit cannot read keeps its row. Coordinates give only the stereochemistry.
+
+    Example:
+        >>> data = read_sdf("compounds.sdf", target_columns="pIC50")  # doctest: +SKIP
+    """
+    return read_molecules(read_table(path, ".sdf"), None, target_columns, batch_size, featurizer)
+
+
+def read_molecules(
+    table: Table,
+    smiles_column: str | None,
+    target_columns: Sequence[str] | str | None,
+    batch_size: int,
+    featurizer: MoleculeFeaturizer,
+) -> GraphDataset:
+    """A table's dataset, with a warning for each thing that is doubtful."""
     position = find_smiles(table, smiles_column)
     targets = find_targets(table, target_columns, ignore=[position])
     dataset = table_dataset(table, position, targets, featurizer, batch_size)
     require_valid(dataset, table.source)
-    warn_invalid(dataset, table.source)
+    warn_invalid(dataset, table.source, stacklevel=4)
+    for note in table.notes:
+        warnings.warn(f"{table.source}: {note}", stacklevel=3)
     return dataset
 
 
@@ -52,6 +82,8 @@ def find_smiles(table: Table, name: str | None) -> int:
         raise ValueError(f"{table.source} has a header ({table.listing()}) but no rows.")
     if name is not None:
         return table.find(name)
+    if table.structures is not None:
+        return table.structures
     columns = range(len(table.header))
     found = [i for i in columns if "smiles" in table.header[i].casefold()]
     if len(found) != 1:
@@ -77,10 +109,19 @@ def find_targets(
     if names is None:
         others = (i for i in range(len(table.header)) if i not in ignore)
         positions = [i for i in others if looks_like_target(table, i)]
+        if doubtful := [i for i in positions if may_be_identifier(table, i)]:
+            sure = sorted(set(positions) - set(doubtful))
+            positions = sure or positions
+            table.notes.append(
+                f"The whole numbers of {table.listing(doubtful)} never repeat, like ids. They are "
+                f"{'not targets' if sure else 'targets, for want of others'}. To choose yourself, "
+                "use --target-columns (in Python, target_columns)."
+            )
     else:
         positions = [table.find(name) for name in ([names] if isinstance(names, str) else names)]
+    chosen, named = collections.Counter(positions), collections.Counter(table.header)
     for i in positions:
-        if i in ignore or positions.count(i) > 1 or table.header.count(table.header[i]) > 1:
+        if i in ignore or chosen[i] > 1 or named[table.header[i]] > 1:
             raise ValueError(f"{table.source}: column {table.header[i]!r} is used twice.")
     return [read_target(table, i) for i in positions]
 
@@ -109,6 +150,9 @@ def table_dataset(
         class_names=class_names,
     )
     dataset.lines = table.lines
+    for row, line in enumerate(table.lines):
+        if line in table.faults and smiles_position == table.structures:
+            dataset.errors[row] = table.faults[line]
     return dataset
 
 

@@ -19,8 +19,10 @@ _NO_AND_YES = (
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or thousands
 _IDENTIFIER = re.compile(
-    r"(.*[\W_])?(id|ids|cid|sid|chemblid|idx|index|name|names|cas)|num|no\.?|nr\.?|number|row|#|"
-    r"unnamed.*|split|fold|",
+    r"(.*[\W_])?(id|ids|cid|sid|chemblid|idx|index|name|names|cas|title|identifier|barcode)|"
+    r"id[\W_].*|unnamed.*|split|fold|molregno|"
+    r"(compound|cpd|cmpd|mol|molecule|entry|sample|reg|registry|serial|batch|lot|record|row|cas)?"
+    r"[\W_]*(id|num|no\.?|nr\.?|number|#|code|key)?",
     re.IGNORECASE,
 )
 MAX_CLASSES = 100
@@ -60,6 +62,17 @@ def looks_like_target(table: Table, position: int) -> bool:
     ):
         return False  # row numbers
     return _yes_no(cells) is not None or _mostly_numbers(cells)
+
+
+def may_be_identifier(table: Table, position: int) -> bool:
+    """Whether a column's whole numbers never repeat, in a way that measurements seldom do."""
+    cells = table.column(position)
+    if len(cells) < 5 or not all(re.fullmatch("[0-9]{1,30}", cell) for cell in cells):
+        return False
+    numbers = list(map(int, cells))
+    alike = min(map(len, cells)) == max(map(len, cells)) >= 4
+    telling = alike or numbers == sorted(numbers) or len(numbers) >= 100
+    return telling and len(set(numbers)) == len(numbers)
 
 
 def read_target(table: Table, position: int) -> Target:

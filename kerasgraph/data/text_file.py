@@ -11,6 +11,7 @@ from typing import Any
 
 from kerasgraph.files import PathLike
 
+MAX_LINE = 1_000_000
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -29,8 +30,15 @@ class TextFile:
         self.encoding = self._find_encoding()
 
     def __iter__(self) -> Iterator[str]:
-        with self._open() as raw, io.TextIOWrapper(raw, self.encoding, newline="") as text:
-            for line in text:
+        return self._lines(self.encoding)
+
+    def _lines(self, encoding: str) -> Iterator[str]:
+        with self._open() as raw, io.TextIOWrapper(raw, encoding, newline="") as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE and "\0" not in line:
+                    raise ValueError(
+                        f"{self.path}, line {number}: over the limit of {MAX_LINE:,} characters."
+                    )
                 yield line.rstrip("\x1a")  # the end-of-file mark of DOS
 
     @contextlib.contextmanager
@@ -52,12 +60,8 @@ class TextFile:
         if not encodings and start.count(0) > len(start) / 3:
             encodings = ["utf-16-le" if start[0] else "utf-16-be"]
         for encoding in encodings or ["utf-8-sig", "cp1252"]:
-            with (
-                contextlib.suppress(UnicodeError),
-                self._open() as raw,
-                io.TextIOWrapper(raw, encoding, newline="") as text,
-            ):
-                if not any("\0" in block for block in iter(lambda: text.read(1 << 20), "")):
+            with contextlib.suppress(UnicodeError):
+                if not any("\0" in line for line in self._lines(encoding)):
                     return encoding
         raise ValueError(
             f"{self.path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as a CSV in UTF-8."

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kerasgraph.hub.examples import prepared_batches
 from kerasgraph.hub.image_preprocessor import ImagePreprocessor, is_one_image
 from kerasgraph.layers.common import Mixin
 
@@ -77,6 +78,8 @@ class Feeding(Mixin):
 
         if isinstance(x, keras.utils.PyDataset):
             return _Mapped(x, prepare), y, weight
+        if hasattr(x, "element_spec") and hasattr(x, "batch") and self.preprocessor is not None:
+            return prepared_batches(x, self.preprocessor, prepare, batch_size), y, weight
         if hasattr(x, "map") and hasattr(x, "batch"):  # of tf.data or Grain
             return x.map(prepare), y, weight
         if isinstance(x, Iterator):

@@ -9,6 +9,7 @@ from keras import ops
 
 from kerasgraph.files import check_version
 from kerasgraph.layers.common import Tensor, register
+from kerasgraph.models.exporting import Exporting
 from kerasgraph.models.graph_model import MODEL_VERSION
 from kerasgraph.models.task import GraphTask
 
@@ -16,7 +17,7 @@ _SHARED = ("num_tasks", "num_classes", "target_names", "class_names", "featurize
 
 
 @register
-class GraphEnsemble(keras.Model):
+class GraphEnsemble(Exporting, keras.Model):
     """The mean of trained tasks with the same inputs and targets. Train them one by one.
 
     `predict` returns `(n, outputs)`, and `predict_members` `(members, n, outputs)`, whose

@@ -12,14 +12,16 @@ import numpy as np
 from kerasgraph.backend import devices, private
 from kerasgraph.data import Graph, GraphBatches, GraphDataset, InputSpec, MoleculeFeaturizer
 from kerasgraph.data.dataset import molecule_dataset, warn_invalid
+from kerasgraph.data.featurizer import is_molecule
 from kerasgraph.data.schema import Schema, check_schema
 from kerasgraph.files import check_version
 from kerasgraph.layers.walk import frozen_layers, set_frozen_layers
+from kerasgraph.models.exporting import Exporting
 
 MODEL_VERSION = 1
 
 
-class GraphModel(keras.Model):
+class GraphModel(Exporting, keras.Model):
     """A functional model over packed batches, rebuilt from its constructor's arguments."""
 
     LABELS_NODES: ClassVar[bool] = False
@@ -64,7 +66,9 @@ class GraphModel(keras.Model):
             if labels is not None:
                 raise ValueError("A GraphDataset holds its own labels: do not pass `y` as well.")
             return data.featurized_by(self.featurizer)
-        items: list[Any] = [data] if isinstance(data, str | Graph) else list(data)
+        items: list[Any] = (
+            [data] if isinstance(data, str | Graph) or is_molecule(data) else list(data)
+        )
         options: dict[str, Any] = {"node_labels" if self.LABELS_NODES else "labels": labels}
         if not items or any(isinstance(item, Graph) for item in items):
             return GraphDataset(items, **options)

@@ -56,10 +56,11 @@ class PretrainSettings:
     preset: str = "gradformer_small"
     objectives: tuple[str, ...] = ("descriptors", "fingerprint", "atoms")
     epochs: int = 10
-    batch_size: int = 64
-    learning_rate: float = 2e-3
+    batch_size: int = 128
+    learning_rate: float = 4e-3
     seed: int = 0
     optimizer: str = "muon"
+    weight_decay: float = 0.05
 
     def __post_init__(self) -> None:
         chosen = set(self.objectives)
@@ -73,7 +74,13 @@ class PretrainSettings:
         self.recipe()
 
     def recipe(self) -> Recipe:
-        return Recipe(self.optimizer, self.learning_rate, epochs=self.epochs, warmup_epochs=0.5)
+        return Recipe(
+            self.optimizer,
+            self.learning_rate,
+            self.weight_decay,
+            epochs=self.epochs,
+            warmup_epochs=0.2,
+        )
 
 
 def pretrain(

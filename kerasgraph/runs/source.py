@@ -57,7 +57,7 @@ def stream_source(
         source = _graph_source(data, path, smiles_column)
         return source.dataset.num_rows, iter([source])
     first = next(read_parts(path, PART_ROWS))
-    hint = smiles_hint if smiles_hint in first.header else None
+    hint = smiles_hint if smiles_hint in first.header and first.structures is None else None
     position = find_smiles(first, smiles_column or (entry.smiles_column if entry else hint))
     return sum(len(table.rows) for table in read_parts(path, PART_ROWS)), (
         Source(table, table_dataset(table, position, [], featurizer), [], table.header[position])

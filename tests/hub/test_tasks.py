@@ -196,3 +196,31 @@ def test_overrides_and_wrong_ones(tmp_path):
     (tmp_path / "tokenizer.json").write_text("{")
     with pytest.raises(ValueError, match=r"tokenizer's files.*damaged"):
         load(tmp_path)
+
+
+@pytest.mark.peer
+def test_examples_as_tfds_gives_them():
+    import tensorflow as tf
+    from tensorflow_datasets import features
+
+    def decoded(kinds, **columns):
+        spec = features.FeaturesDict({**kinds, "label": features.ClassLabel(num_classes=2)})
+        rows = zip(*columns.values(), LABELS, strict=True)
+        rows = [dict(zip([*columns, "label"], row, strict=True)) for row in rows]
+        records = tf.data.Dataset.from_tensor_slices(list(map(spec.serialize_example, rows)))
+        return records.map(spec.deserialize_example)
+
+    texts = dict.fromkeys(("premise", "hypothesis"), features.Text())
+    pairs = decoded(texts, premise=TEXTS, hypothesis=TEXTS[::-1])
+    pictures = decoded({"image": features.Image(encoding_format="png")}, image=images())
+    for model, x, dataset in (
+        (text_classifier(), (TEXTS, TEXTS[::-1]), pairs),
+        (text_classifier(), (TEXTS, TEXTS[::-1]), pairs.batch(4)),
+        (text_classifier(), TEXTS, pairs.map(lambda e: (e["premise"], e["label"]))),
+        (image_classifier(), images(), pictures),
+    ):
+        assert_close(model.predict(dataset, verbose=0), model.predict(x, verbose=0))
+        history = model.fit(dataset, validation_data=dataset, shuffle=False, verbose=0).history
+        assert_close(history["val_loss"][0], model.evaluate(x, LABELS, verbose=0)[0])
+    with pytest.raises(ValueError, match="which feature is the text, among: a, b"):
+        text_classifier().predict(pairs.map(lambda e: {"a": e["premise"], "b": e["premise"]}))
