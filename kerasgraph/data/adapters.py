@@ -105,7 +105,7 @@ def from_pyg(graphs: Any, label_level: str | None = None, **options: Any) -> Gra
 
     def read(item: Any, *names: str) -> Any:
         found = (value for name in names if (value := getattr(item, name, None)) is not None)
-        value = next(found, None)
+        value: Any = next(found, None)
         return value.detach().cpu().to_dense().numpy() if hasattr(value, "detach") else value
 
     def convert(item: Any) -> Graph:
@@ -230,7 +230,7 @@ def _attributes(
         for owner, found in own:
             parts = []
             for name in [names] if isinstance(names, str) else names or ():
-                parts.append(np.ravel(found.get(name)))
+                parts.append(np.ravel(found.get(name, "")))
                 if parts[-1].dtype.kind not in "biuf":
                     has = f"{found[name]!r} for" if name in found else "no attribute"
                     raise ValueError(

@@ -61,7 +61,7 @@ def from_rdkit(
         >>> from_rdkit([Chem.MolFromSmiles("OCC")], labels=[-0.31]).smiles
         ['CCO']
     """
-    items = [molecules] if is_molecule(molecules) else list(molecules)
+    items: list[Any] = [molecules] if is_molecule(molecules) else list(molecules)
     if not target_columns:
         return from_smiles(items, labels, batch_size, featurizer)
     if labels is not None:
@@ -152,7 +152,7 @@ def _target_keys(example: Mapping[str, Any], chosen: Names) -> list[str]:
 
 
 def _has_ogb_features(item: Mapping[str, Any]) -> bool:
-    parts = ((item["node_feat"], ATOM_VOCAB_SIZES), (item.get("edge_feat"), BOND_VOCAB_SIZES))
+    parts = ((item["node_feat"], ATOM_VOCAB_SIZES), (item.get("edge_feat", ()), BOND_VOCAB_SIZES))
     return all(
         np.shape(values)[1:] == (len(sizes),)
         and bool((np.clip(np.round(values), 0, np.array(sizes) - 1) == values).all())

@@ -77,11 +77,12 @@ class DecayMaskAttention(GraphAttention):
                 f"`distances` must be (batch, queries, keys). Received: shape {distances.shape}."
             )
         masks = (query_mask, value_mask, key_mask, attention_mask)
-        scale, bias = self.decay_mask(distances), attention_bias
-        if self.decay_on == "weights":
-            scale, bias = None, scale if bias is None else scale + ops.cast(bias, scale.dtype)
-        options = (return_attention_scores, training, use_causal_mask, bias, scale)
-        return super().call(query, value, key, *masks, *options)
+        mask, bias = self.decay_mask(distances), attention_bias
+        scale = mask if self.decay_on == "scores" else None
+        if scale is None:
+            bias = mask if bias is None else mask + ops.cast(bias, mask.dtype)
+        options = (return_attention_scores, training, use_causal_mask)
+        return super().call(query, value, key, *masks, *options, bias, scale)
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self.decay_mask, name) for name in ("decay", "start_hop", "slope")}
