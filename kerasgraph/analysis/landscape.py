@@ -12,7 +12,12 @@ from kerasgraph.surface.loss_surface import LossSurface, as_surface
 
 @dataclasses.dataclass(frozen=True)
 class Landscape:
-    """`losses[i]` or `losses[i, j]` is the loss at `weights + offsets[i] d0 (+ offsets[j] d1)`."""
+    """`losses[i]` or `losses[i, j]` is the loss at `weights + offsets[i] d0 (+ offsets[j] d1)`.
+
+    Example:
+        >>> Landscape(np.arange(-1, 2), np.array([1, 0, 1]), np.ones((1, 5))).plot().get_ylabel()
+        'Loss'
+    """
 
     offsets: np.ndarray
     losses: np.ndarray

@@ -21,6 +21,12 @@ class GraphBatches(keras.utils.PyDataset):
     An item is `(inputs,)` without labels, and `(inputs, labels, weights)` with
     them. Labels are `(rows * slots, tasks)`, or `(rows * nodes, tasks)` for nodes.
     Padding has weight 0.
+
+    Example:
+        >>> from kerasgraph.data import from_smiles
+        >>> inputs, labels, weights = from_smiles(["CCO", "CN"], [0, 1]).batches()[0]
+        >>> int(inputs["padding_mask"].sum()), int(weights.sum())
+        (5, 2)
     """
 
     def __init__(

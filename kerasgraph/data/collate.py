@@ -20,6 +20,12 @@ class InputSpec:
         max_hops: The depth of `path_edges`.
         descriptors: The names of RDKit's descriptors in `descriptors`, if any.
         laplacian_vectors: The width of `laplacian`, if any.
+
+    Example:
+        >>> from kerasgraph.data import from_smiles
+        >>> (inputs,) = from_smiles(["CCO"]).batches(InputSpec(random_walk_steps=4))[0]
+        >>> inputs["random_walk"].shape[2]
+        4
     """
 
     names: frozenset[str] | None = None

@@ -24,7 +24,13 @@ DEFAULT_FEATURIZER = MoleculeFeaturizer()
 
 
 class InvalidRowsWarning(UserWarning):
-    """Some rows hold no valid molecule. `GraphDataset.invalid` lists them."""
+    """Some rows hold no valid molecule. `GraphDataset.invalid` lists them.
+
+    Example:
+        >>> with warnings.catch_warnings(action="ignore", category=InvalidRowsWarning):
+        ...     print(from_smiles(["CCO", "C1CC"]).invalid[0])
+        row 1: invalid SMILES: a ring is not closed
+    """
 
 
 class InvalidRow(NamedTuple):

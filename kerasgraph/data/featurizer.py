@@ -32,7 +32,15 @@ _STEREO = _numbered("STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS STEREOANY"
 
 
 class InvalidMoleculeError(ValueError):
-    """A SMILES that cannot become a graph. The message is the reason."""
+    """A SMILES that cannot become a graph. The message is the reason.
+
+    Example:
+        >>> try:
+        ...     MoleculeFeaturizer()("C(C")
+        ... except InvalidMoleculeError as error:
+        ...     print(error)
+        invalid SMILES: unbalanced brackets
+    """
 
 
 @dataclasses.dataclass(frozen=True)

@@ -26,13 +26,23 @@ def _cached(compute: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
 
 
 def degrees(graph: Graph) -> np.ndarray:
-    """The number of edges at each node, `(nodes,)`."""
+    """The number of edges at each node, `(nodes,)`.
+
+    Example:
+        >>> degrees(Graph([0, 0, 0], [[0, 1], [1, 2]])).tolist()
+        [1, 2, 1]
+    """
     return np.bincount(graph.edge_index[0], minlength=graph.num_nodes)
 
 
 @_cached
 def shortest_paths(graph: Graph) -> np.ndarray:
-    """Hop counts, `(nodes, nodes)`: at most `UNREACHABLE - 1` where there is a path."""
+    """Hop counts, `(nodes, nodes)`: at most `UNREACHABLE - 1` where there is a path.
+
+    Example:
+        >>> shortest_paths(Graph([0, 0, 0], [[0, 1], [1, 2]]))[0].tolist()
+        [0, 1, 2]
+    """
     size = graph.num_nodes
     if size <= _SMALL:
         hops = _direct_hops(graph)
@@ -82,6 +92,10 @@ def path_edges(graph: Graph, max_hops: int) -> np.ndarray:
     """The first `max_hops` edges of each shortest path, `(nodes, nodes, max_hops)`.
 
     Entries are columns of `graph.edge_index`, and -1 past the end of a path.
+
+    Example:
+        >>> path_edges(Graph([0, 0, 0], [[0, 1], [1, 2]]), 3)[0, 2].tolist()
+        [0, 2, -1]
     """
     first = _first_edges(graph)
     size = graph.num_nodes
@@ -97,7 +111,12 @@ def path_edges(graph: Graph, max_hops: int) -> np.ndarray:
 
 @_cached
 def random_walk(graph: Graph, steps: int) -> np.ndarray:
-    """The chance that a random walk is back after 1 to `steps` steps, `(nodes, steps)`."""
+    """The chance that a random walk is back after 1 to `steps` steps, `(nodes, steps)`.
+
+    Example:
+        >>> random_walk(Graph([0, 0, 0], [[0, 1], [1, 2]]), 2).tolist()
+        [[0.0, 0.5], [0.0, 1.0], [0.0, 0.5]]
+    """
     # D^-1 A is similar to this symmetric matrix, so their powers share a diagonal.
     values, vectors = np.linalg.eigh(_normalised_adjacency(graph))
     returns = vectors**2 @ values[:, None] ** np.arange(1, steps + 1)
@@ -110,6 +129,10 @@ def laplacian_vectors(graph: Graph, count: int) -> np.ndarray:
 
     A graph with too few nodes has zeros for the rest. Each vector's largest entry is positive.
     Where eigenvalues or entries tie, the result depends on the order of the nodes.
+
+    Example:
+        >>> laplacian_vectors(Graph([0, 0, 0], [[0, 1], [1, 2]]), 4).shape
+        (3, 4)
     """
     vectors = np.linalg.eigh(-_normalised_adjacency(graph))[1][:, 1 : count + 1]
     largest = np.take_along_axis(vectors, np.abs(vectors).argmax(0)[None], 0)

@@ -142,26 +142,63 @@ _SHARED_ARGUMENTS = tuple(inspect.signature(HubBackbone.__init__).parameters)[1:
 
 @register
 class BertBackbone(HubBackbone, keras_hub.models.BertBackbone):
-    """BERT (Devlin et al., 1810.04805). It takes the arguments of `HubBackbone`."""
+    """BERT (Devlin et al., 1810.04805). It takes the arguments of `HubBackbone`.
+
+    Maps `token_ids`, `segment_ids` and `padding_mask`, each `(batch, tokens)`, to
+    `sequence_output`, `(batch, tokens, width)`, and `pooled_output`, `(batch, width)`.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> model = BertBackbone(**sizes, vocabulary_size=50)
+        >>> model.output["sequence_output"].shape
+        (None, None, 8)
+    """
 
     SIZES = (*HubBackbone.SIZES, "num_segments")
 
 
 @register
 class RobertaBackbone(HubBackbone, keras_hub.models.RobertaBackbone):
-    """RoBERTa (Liu et al., 1907.11692). It takes the arguments of `HubBackbone`."""
+    """RoBERTa (Liu et al., 1907.11692). It takes the arguments of `HubBackbone`.
+
+    Maps `token_ids` and `padding_mask`, each `(batch, tokens)`, to `(batch, tokens, width)`.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> model = RobertaBackbone(**sizes, vocabulary_size=50)
+        >>> model.output.shape
+        (None, None, 8)
+    """
 
 
 @register
 class AlbertBackbone(HubBackbone, keras_hub.models.AlbertBackbone):
-    """ALBERT (Lan et al., 1909.11942). Layers that share weights share one filter too."""
+    """ALBERT (Lan et al., 1909.11942). Layers that share weights share one filter too.
+
+    Its inputs and outputs are `BertBackbone`'s.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> model = AlbertBackbone(**sizes, vocabulary_size=50, embedding_dim=4)
+        >>> model.output["sequence_output"].shape
+        (None, None, 8)
+    """
 
     SIZES = (*BertBackbone.SIZES, "embedding_dim", "num_groups", "num_inner_repetitions")
 
 
 @register
 class GPT2Backbone(HubBackbone, keras_hub.models.GPT2Backbone):
-    """GPT-2 (Radford et al. 2019). It takes the arguments of `HubBackbone`."""
+    """GPT-2 (Radford et al. 2019). It takes the arguments of `HubBackbone`.
+
+    Its inputs and output are `RobertaBackbone`'s.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> model = GPT2Backbone(**sizes, vocabulary_size=50)
+        >>> model.output.shape
+        (None, None, 8)
+    """
 
 
 class _ImageBackbone(HubBackbone):
@@ -174,7 +211,15 @@ class _ImageBackbone(HubBackbone):
 
 @register
 class ViTBackbone(_ImageBackbone, keras_hub.models.ViTBackbone):
-    """ViT (Dosovitskiy et al., 2010.11929), and DeiT without distillation."""
+    """ViT (Dosovitskiy et al., 2010.11929), and DeiT without distillation.
+
+    Maps `(batch, rows, columns, channels)` to `(batch, 1 + patches, width)`.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> ViTBackbone(**sizes, image_shape=(8, 8, 3), patch_size=4).output.shape
+        (None, 5, 8)
+    """
 
     WIDENING = "dense_1"
     RENAMED: ClassVar[dict[str, str]] = {"intermediate_dim": "mlp_dim"}
@@ -182,6 +227,14 @@ class ViTBackbone(_ImageBackbone, keras_hub.models.ViTBackbone):
 
 @register
 class DeiTBackbone(_ImageBackbone, keras_hub.models.DeiTBackbone):
-    """DeiT with a distillation token (Touvron et al., 2012.12877)."""
+    """DeiT with a distillation token (Touvron et al., 2012.12877).
+
+    Maps `(batch, rows, columns, channels)` to `(batch, 2 + patches, width)`.
+
+    Example:
+        >>> sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "intermediate_dim": 8}
+        >>> DeiTBackbone(**sizes, image_shape=(8, 8, 3), patch_size=4).output.shape
+        (None, 6, 8)
+    """
 
     WIDENING = "dense"

@@ -72,6 +72,12 @@ class TextPreprocessor(_Padding):
             number that fits the longest text.
         limit: The most tokens that the model reads.
         segments: Whether the model takes `segment_ids`.
+
+    Example:
+        >>> import tokenizers
+        >>> words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "b": 1}))
+        >>> TextPreprocessor(Tokenizer(words.to_str()), 4)(["a", "b"])["token_ids"].shape
+        (2, 4)
     """
 
     def __init__(
@@ -123,6 +129,13 @@ class CausalLMPreprocessor(_Padding):
         tokenizer: As for `TextPreprocessor`, like `sequence_length` and `limit`.
         add_end_token: End each training text with the end token, so that the model
             learns to stop. `transformers` adds neither that nor a start token.
+
+    Example:
+        >>> import tokenizers
+        >>> words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "b": 1}))
+        >>> x, y, weights = CausalLMPreprocessor(Tokenizer(words.to_str()), 4)(["a", "b"])
+        >>> x["token_ids"].shape, y.shape, weights.shape
+        ((2, 4), (2, 4), (2, 4))
     """
 
     def __init__(

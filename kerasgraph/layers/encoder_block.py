@@ -23,6 +23,13 @@ class EncoderBlock(keras.layers.Layer):
         activation_dropout: Inside the feed-forward network.
         gfsa: Arguments of `GraphFilterAttention`, such as `{"order": 3}`; `None` for
             plain attention.
+
+    Example:
+        >>> class Parallel(EncoderBlock):
+        ...     def call(self, x, training=None):
+        ...         return x + self.attend(x, training) + self.feed_forward(x, training)
+        >>> tuple(Parallel(2, 16)(keras.ops.ones((1, 3, 8))).shape)
+        (1, 3, 8)
     """
 
     def __init__(

@@ -39,6 +39,11 @@ class GraphTask(TaskTraining, GraphModel):
         target_names: A name for each task. `fit` takes them from its dataset.
         dtype: The head's dtype policy; by default the backbone's. Outputs are float32.
         name: The model's name.
+
+    Example:
+        >>> from kerasgraph.models import GradformerBackbone, GraphRegressor
+        >>> GraphRegressor(GradformerBackbone(num_layers=1), 3, head_dims=[32]).output.shape
+        (None, 3)
     """
 
     OUTPUT_ARGUMENTS: ClassVar[tuple[str, ...]] = ("num_tasks",)

@@ -42,7 +42,12 @@ class Operation(keras.layers.Layer):
 
 @register
 class Linear(Operation):
-    """`h`, which ignores the graph."""
+    """`h`, which ignores the graph.
+
+    Example:
+        >>> from kerasgraph.search import GASSIP
+        >>> model = GASSIP(operations=[Linear(), GCN()])
+    """
 
     def call(self, h: Tensor, edges: Edges) -> Tensor:
         return h
@@ -50,12 +55,22 @@ class Linear(Operation):
 
 @register
 class Skip(Operation):
-    """No layer at all: a candidate for the middle layers, with which the search chooses depth."""
+    """No layer at all: a candidate for the middle layers, with which the search chooses depth.
+
+    Example:
+        >>> from kerasgraph.search import GASSIP
+        >>> model = GASSIP(operations=[Skip(), GCN()], num_layers=3)
+    """
 
 
 @register
 class GCN(Operation):
-    """`D^-1/2 (A + I) D^-1/2 h` (Kipf and Welling, 1609.02907)."""
+    """`D^-1/2 (A + I) D^-1/2 h` (Kipf and Welling, 1609.02907).
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([GCN(), GCN()])
+    """
 
     def call(self, h: Tensor, edges: Edges) -> Tensor:
         return _smooth(h, edges, edges.normalized(edges.degree + 1))
@@ -63,7 +78,12 @@ class GCN(Operation):
 
 @register
 class SAGE(Operation):
-    """`D^-1 A h + X V`: GraphSAGE with the mean (Hamilton et al., 1706.02216)."""
+    """`D^-1 A h + X V`: GraphSAGE with the mean (Hamilton et al., 1706.02216).
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([SAGE(), SAGE()])
+    """
 
     uses_root = True
 
@@ -73,7 +93,12 @@ class SAGE(Operation):
 
 @register
 class ARMA(Operation):
-    """`D^-1/2 A D^-1/2 h + X V`: one stack of one step (Bianchi et al., 1901.01343)."""
+    """`D^-1/2 A D^-1/2 h + X V`: one stack of one step (Bianchi et al., 1901.01343).
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([ARMA(), ARMA()])
+    """
 
     uses_root = True
 
@@ -83,7 +108,12 @@ class ARMA(Operation):
 
 @register
 class GIN(Operation):
-    """`relu((1 + epsilon) h + A h + b) U` (Xu et al., 1810.00826)."""
+    """`relu((1 + epsilon) h + A h + b) U` (Xu et al., 1810.00826).
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([GIN(), GIN()])
+    """
 
     def build(self, input_shape: Shape) -> None:
         units = input_shape[-1]
@@ -104,6 +134,10 @@ class GAT(Operation):
     Args:
         heads: Their greatest common divisor with the units is used, so any width will do.
         dropout: Of the shares.
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([GAT(heads=8), GAT(heads=1)])
     """
 
     def __init__(self, heads: int = 1, dropout: float = 0.0, **kwargs: Any) -> None:
@@ -141,6 +175,10 @@ class APPNP(Operation):
     """`z <- (1 - restart) S z + restart h`, `steps` times (Gasteiger et al., 1810.05997).
 
     `S` is GCN's matrix. It is offered to the last layer only, where rows are narrow.
+
+    Example:
+        >>> from kerasgraph.search import NodeClassifier
+        >>> model = NodeClassifier([Linear(), APPNP(steps=5)])
     """
 
     output_only = True
