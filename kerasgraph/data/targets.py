@@ -17,6 +17,7 @@ _NO_AND_YES = (
     ("negative", "positive"),
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER_LIKE = re.compile(r"[<>=~≤≥(' ]*[+-]?[.,]?\d[^-]*(-|[eE]-\d+)?$")  # but no date
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or thousands
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?(id|ids|cid|sid|chemblid|idx|index|name|names|cas|title|identifier|barcode)|"
@@ -110,7 +111,7 @@ def _yes_no(cells: list[str]) -> tuple[str, str] | None:
 def _mostly_numbers(cells: list[str]) -> bool:
     """Censored values and values with units count, so that they are reported, not classes."""
     cells = [cell for cell in cells if cell.casefold() not in _MISSING_AMONG_NUMBERS]
-    numeric = sum(bool(re.match(r"[<>=~≤≥(' ]*[+-]?[.,]?\d[^-]*([eE]-\d+)?$", c)) for c in cells)
+    numeric = sum(bool(_NUMBER_LIKE.match(cell)) for cell in cells)
     return bool(cells) and 2 * numeric >= len(cells)
 
 

@@ -101,6 +101,7 @@ def test_smi(read):
         ("smiles,y,y\nC,1,2\n", {}, "'y' is used twice"),
         ("smiles,y\nC,1\nN,>10\n", {}, "line 3, column 'y': '>10' is a censored"),
         ("smiles,y\nC,1\nO,2\nN,1O\n", {}, "line 4, column 'y': '1O' is not a number"),
+        ("smiles,y,z\nC,1.5-,1\nO,2-,2\n", {}, "line 2, column 'y': '1.5-' is not a number"),
         ('smiles,y\nC,"1,234"\n', {}, "line 2, column 'y': '1,234' is ambiguous"),
         ("smiles,y\nC,1\nN,2,5\n", {}, "line 3: 3 cells"),
         ('smiles,y\nC,1\n"N,2\nO,3\n', {}, "line 3.*quotes"),
