@@ -104,8 +104,8 @@ def from_pyg(graphs: Any, label_level: str | None = None, **options: Any) -> Gra
     items = [graphs] if hasattr(graphs, "stores") else list(graphs)
 
     def read(item: Any, *names: str) -> Any:
-        found = (value for name in names if (value := getattr(item, name, None)) is not None)
-        value: Any = next(found, None)
+        found = [each for name in names if (each := getattr(item, name, None)) is not None]
+        value: Any = found[0] if found else None
         return value.detach().cpu().to_dense().numpy() if hasattr(value, "detach") else value
 
     def convert(item: Any) -> Graph:

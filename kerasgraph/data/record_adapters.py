@@ -66,7 +66,9 @@ def from_rdkit(
         return from_smiles(items, labels, batch_size, featurizer)
     if labels is not None:
         raise ValueError("Pass `labels` or `target_columns`, not both.")
-    found = [item.GetPropsAsDict(autoConvertStrings=False) if item else {} for item in items]
+    found: list[dict[str, str]] = [
+        item.GetPropsAsDict(autoConvertStrings=False) if item else {} for item in items
+    ]
     names = list(dict.fromkeys(name for properties in found for name in properties))
     rows = ([item, *map(own.get, names)] for item, own in zip(items, found, strict=True))
     table = _table("The molecules", ["(structure)", *names], rows)
