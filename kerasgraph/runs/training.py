@@ -65,8 +65,7 @@ def train(
     started = time.perf_counter()
     require_valid(source.dataset, source.table.source)
     kind = settle_kind(source, settings.task)
-    preset = settings.preset or _default_preset(source, folder, resume)
-    recipe = Recipe.changed(presets.find_preset(preset).config.get("recipe", {}), settings.recipe)
+    preset, recipe = _preset_and_recipe(source, settings, folder, resume)
     best_by = choose_best_by(kind, recipe.best_by, asked="best_by" in settings.recipe)
     split, rows = split_rows(
         source, settings.split, settings.split_column, settings.seed, display.say
@@ -216,10 +215,16 @@ def _metrics(
     }
 
 
-def _default_preset(source: Source, folder: RunFolder, resume: bool) -> str:
-    if resume and folder.record.exists():  # it may have begun under another release's default
-        return str(folder.read_record()["settings"].get("preset", DEFAULT_PRESET))
-    return UNTRAINED_PRESET if source.dataset.smiles is None else DEFAULT_PRESET
+def _preset_and_recipe(
+    source: Source, settings: Settings, folder: RunFolder, resume: bool
+) -> tuple[str, Recipe]:
+    """A resumed run keeps its defaults, which may be those of an earlier release."""
+    began = folder.read_record()["settings"] if resume and folder.record.exists() else {}
+    usual = UNTRAINED_PRESET if source.dataset.smiles is None else DEFAULT_PRESET
+    preset = settings.preset or began.get("preset", usual)
+    stored = presets.find_preset(preset).config.get("recipe", {})
+    kept = {name: value for name, value in stored.items() if name in began or not began}
+    return preset, Recipe.changed(kept, settings.recipe)
 
 
 def _digest(source: Source, rows: dict[str, np.ndarray]) -> str:
