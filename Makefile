@@ -2,12 +2,13 @@ PYTHON ?= python3
 # Any torch in the `torch` extra's range will do. This one is what CI tests.
 TORCH ?= torch==2.13.0
 WORKERS ?= 2
+QUICK ?= 1
 
 DEMO := .venv-demo
 TEST := .venv-test
 PYTEST := MPLBACKEND=agg $(TEST)/bin/python -m pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: demo test test-backends test-wheel test-full lint
+.PHONY: demo test test-backends test-wheel test-tutorials test-full lint
 
 demo: $(DEMO)/installed
 	$(DEMO)/bin/kerasgraph demo
@@ -26,10 +27,18 @@ test-wheel:
 	PYTHON=$(PYTHON) .ci/check-install wheel
 
 # What CI leaves out: long runs, real checkpoints, several devices, the slow contracts on
-# TensorFlow, which compiles them slowest, and installing from a git URL.
-test-full: $(TEST)/installed-backends
+# TensorFlow, which compiles them slowest, the tutorials, and installing from a git URL.
+test-full: $(TEST)/installed-backends test-tutorials
 	KERAS_BACKEND=tensorflow $(PYTEST) -m "full or (slow and contract)"
 	PYTHON=$(PYTHON) .ci/check-install git
+
+# At a reduced size. With `QUICK= NBMAKE=--overwrite`, at full size, storing their outputs.
+# The first three variables keep other libraries' notices out of those.
+test-tutorials: $(TEST)/installed-backends
+	$(TEST)/bin/python -m pip install -q -e ".[tutorials]" nbmake
+	TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=3 PYTHONWARNINGS=ignore:IProgress \
+		KERAS_BACKEND=jax KERASGRAPH_QUICK=$(QUICK) \
+		$(TEST)/bin/python -m pytest -q --nbmake --nbmake-timeout=900 $(NBMAKE) tutorials
 
 lint: $(TEST)/installed
 	$(TEST)/bin/ruff check .
