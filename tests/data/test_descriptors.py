@@ -47,6 +47,7 @@ def test_odd_molecules_get_numbers_or_nan(smiles):
 
 def test_workers_and_the_cache_give_the_same(monkeypatch, tmp_path, caplog):
     monkeypatch.setattr(bulk, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(bulk, "_FEWEST_CACHED", 4)
     monkeypatch.setattr(bulk, "usable_cores", lambda: 2)
     monkeypatch.setenv("KERASGRAPH_CACHE", str(tmp_path))
     expected = vars(descriptors.Descriptions.joined([described(each) for each in MOLECULES]))
