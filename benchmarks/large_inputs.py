@@ -39,6 +39,7 @@ def train(arguments):
             table = Path(folder, "hiv.csv")
             table.write_text("\n".join([header, *lines * copies]))
             options = ["--target-columns", "HIV_active", "--split", "random", "--epochs", 1]
+            options += ["--preset", "gradformer_small"]
             costs = command("train", table, "--out", Path(folder, "run"), *options)
         rows.append([f"{copies * sum(map(bool, lines)):,}", *costs])
     common.print_table(HEADER, rows)
