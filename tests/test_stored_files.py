@@ -37,3 +37,12 @@ def test_a_stopped_run_ends_as_the_whole_one_did(tmp_path, monkeypatch):
         run("predict", folder, "table.csv", "--out", "out.csv")
         columns.append(np.array([float(row["size_pred"]) for row in read(tmp_path / "out.csv")]))
     assert_close(*columns, 1e-3)
+
+
+@pytest.mark.contract
+def test_the_zoos_weights_mean_what_they_did_in_pretraining():
+    """They cannot be made again cheaply, so no change to a layer or a feature may move these."""
+    backbone = kg.models.GraphBackbone.from_preset("gradformer_small_chembl")
+    vectors = backbone.predict(["CC(=O)Oc1ccccc1C(=O)O", "C[C@H](N)C(=O)[O-].[Na+]"], verbose=0)
+    expected = [[-0.1249, 0.1525, 0.2036, 0.1989], [-0.0757, -0.2095, 0.1337, -0.1527]]
+    assert_close(vectors["graph_output"][:, :4], np.array(expected), 1e-3)
