@@ -17,6 +17,13 @@ RULES = ("last", "score", "loss")
 USUAL = {"optimizer": "adamw", "learning_rate": 3e-4, "epochs": 15, "warmup_epochs": 2}
 CANDIDATES = {  # changes to that recipe, and to the model
     "usual": ({}, {}),
+    "rate 0.001": ({"learning_rate": 1e-3}, {}),
+    "rate 0.0001": ({"learning_rate": 1e-4}, {}),
+    "Muon": ({"optimizer": "muon"}, {}),
+    "GraphSAM": ({"optimizer": "graphsam"}, {}),
+    "descriptors": ({}, {"descriptors": True}),
+    "dropout": ({}, {"dropout": 0.1, "head_dropout": 0.1}),
+    "30 epochs": ({"epochs": 30}, {}),
 }
 
 

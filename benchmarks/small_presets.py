@@ -1,4 +1,4 @@
-"""The untrained small presets by their recipe, on a random split: test score and the process's time.
+"""The untrained small presets on a random split: test score, and the process's time.
 
 python benchmarks/small_presets.py
 """

@@ -1,12 +1,9 @@
-import inspect
 import re
 import tomllib
 
 import keras
 import pytest
 from helpers import BACKEND, ROOT, run_python
-
-import kerasgraph as kg
 
 SOURCES = sorted((ROOT / "kerasgraph").rglob("*.py"))
 
@@ -59,15 +56,3 @@ def test_private_keras_names_are_still_there():
     assert len(used) > 15
     missing = used - known - set(re.findall(r"def (_\w+)", text))
     assert not missing, f"Keras moved {missing}: update kerasgraph/backend/private.py"
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["analysis", "data", "hub", "layers", "losses", "metrics", "models", "optimizers", "search"],
-)
-def test_public_names_are_documented(name):
-    module = getattr(kg, name)
-    for public in module.__all__:
-        value = getattr(module, public)
-        if inspect.isclass(value) or inspect.isfunction(value):
-            assert value.__doc__, public

@@ -15,9 +15,9 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(help="The folder for the run. By default a new kerasgraph-demo.")
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="The most epochs to run.")] = 30,
+    epochs: Annotated[int | None, typer.Option(min=1, help="The most epochs to run.")] = None,
 ) -> None:
-    """Train with GraphSAM on 1,017 measured compounds that come with RDKit. Needs no network."""
+    """Fine-tune on 1,017 measured compounds that come with RDKit. Needs no network."""
     if out is None:
         names = (f"kerasgraph-demo{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
         out = next(Path(name) for name in names if not Path(name).exists())
@@ -25,7 +25,7 @@ def demo(
     table = out / "CHEMBL2321810.csv"
     write_table(table, ["compound_id", "smiles", "activity"], _compounds())
     typer.echo("The data is ChEMBL's assay CHEMBL2321810 (CC BY-SA 3.0), as RDKit ships it.")
-    train.train(str(table), out, optimizer="graphsam", split=train.Split.random, epochs=epochs)
+    train.train(str(table), out, split=train.Split.random, epochs=epochs)
     typer.echo(
         f"For your own molecules: kerasgraph predict {out} molecules.csv --out predicted.csv"
     )

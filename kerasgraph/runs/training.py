@@ -25,7 +25,7 @@ from kerasgraph.runs.report import draw_report
 from kerasgraph.runs.scores import constant_predictions, score
 from kerasgraph.runs.source import Source
 
-DEFAULT_PRESET = "gradformer_small"
+DEFAULT_PRESET = "gradformer_small_chembl"
 UNTRAINED_PRESET = "gradformer_small"
 """The default for graphs that are not molecules."""
 
