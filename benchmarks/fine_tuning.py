@@ -14,16 +14,14 @@ import pretrained
 
 DATASETS = ("esol", "bace", "bbbp")
 RULES = ("last", "score", "loss")
-USUAL = {"optimizer": "adamw", "learning_rate": 3e-4, "epochs": 15, "warmup_epochs": 2}
+BASE = {"optimizer": "adamw", "learning_rate": 1e-3, "epochs": 15, "warmup_epochs": 2}
 CANDIDATES = {  # changes to that recipe, and to the model
-    "usual": ({}, {}),
-    "rate 0.001": ({"learning_rate": 1e-3}, {}),
-    "rate 0.0001": ({"learning_rate": 1e-4}, {}),
+    **{f"rate {rate}": ({"learning_rate": rate}, {}) for rate in (3e-4, 1e-3, 2e-3, 3e-3, 6e-3)},
     "Muon": ({"optimizer": "muon"}, {}),
-    "GraphSAM": ({"optimizer": "graphsam"}, {}),
-    "descriptors": ({}, {"descriptors": True}),
+    "descriptors": ({"learning_rate": 3e-4}, {"descriptors": True}),
     "dropout": ({}, {"dropout": 0.1, "head_dropout": 0.1}),
-    "30 epochs": ({"epochs": 30}, {}),
+    "weight decay 1": ({"weight_decay": 1.0}, {}),
+    "no hidden layer": ({}, {"head_dims": []}),
 }
 
 
@@ -94,7 +92,7 @@ if __name__ == "__main__":
     rows = []
     for title in arguments.candidates:
         recipe, model = CANDIDATES[title]
-        job = {"preset": arguments.preset, "recipe": USUAL | recipe, "model": model}
+        job = {"preset": arguments.preset, "recipe": BASE | recipe, "model": model}
         jobs = [{**job, "dataset": d, "split": s} for d in arguments.datasets for s in range(3)]
         results = common.grouped(common.run_all(validation_run, jobs, arguments), "dataset")
         means = [[np.mean([run[r] for run in three]) for r in RULES] for three in results.values()]
