@@ -39,10 +39,16 @@ def test_a_stopped_run_ends_as_the_whole_one_did(tmp_path, monkeypatch):
     assert_close(*columns, 1e-3)
 
 
+FIRST_OUTPUTS = {
+    "gradformer": [[-0.1249, 0.1525, 0.2036, 0.1989], [-0.0757, -0.2095, 0.1337, -0.1527]],
+    "graphormer": [[-0.5056, -0.6421, -0.39, -0.1366], [0.091, -0.2997, -0.11, -0.2623]],
+}
+
+
 @pytest.mark.contract
-def test_the_zoos_weights_mean_what_they_did_in_pretraining():
+@pytest.mark.parametrize("name", FIRST_OUTPUTS)
+def test_the_zoos_weights_mean_what_they_did_in_pretraining(name):
     """They cannot be made again cheaply, so no change to a layer or a feature may move these."""
-    backbone = kg.models.GraphBackbone.from_preset("gradformer_small_chembl")
+    backbone = kg.models.GraphBackbone.from_preset(f"{name}_small_chembl")
     vectors = backbone.predict(["CC(=O)Oc1ccccc1C(=O)O", "C[C@H](N)C(=O)[O-].[Na+]"], verbose=0)
-    expected = [[-0.1249, 0.1525, 0.2036, 0.1989], [-0.0757, -0.2095, 0.1337, -0.1527]]
-    assert_close(vectors["graph_output"][:, :4], np.array(expected), 1e-3)
+    assert_close(vectors["graph_output"][:, :4], np.array(FIRST_OUTPUTS[name]), 1e-3)
