@@ -88,6 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--preset", default="gradformer_small_chembl")
     parser.add_argument("--datasets", nargs="+", default=DATASETS)
     parser.add_argument("--candidates", nargs="+", choices=CANDIDATES, default=list(CANDIDATES))
+    parser.add_argument("--rule", choices=RULES, default="score", help="what picks the epoch")
     arguments = parser.parse_args()
     rows = []
     for title in arguments.candidates:
@@ -95,6 +96,6 @@ if __name__ == "__main__":
         job = {"preset": arguments.preset, "recipe": BASE | recipe, "model": model}
         jobs = [{**job, "dataset": d, "split": s} for d in arguments.datasets for s in range(3)]
         results = common.grouped(common.run_all(validation_run, jobs, arguments), "dataset")
-        means = [[np.mean([run[r] for run in three]) for r in RULES] for three in results.values()]
-        rows.append([title, *(", ".join(f"{value:.3f}" for value in each) for each in means)])
-    common.print_table([f"Recipe ({', '.join(RULES)})", *arguments.datasets], rows)
+        cells = [common.spread(three, arguments.rule, each=True) for three in results.values()]
+        rows.append([title, *cells])
+    common.print_table(["Recipe", *arguments.datasets], rows)

@@ -2,6 +2,7 @@
 
 python benchmarks/pretrained.py scores --workers 2
 python benchmarks/pretrained.py ablations --workers 2
+python benchmarks/pretrained.py ensemble --workers 2
 python benchmarks/pretrained.py chemprop    # on a machine that is otherwise idle
 """
 
@@ -32,6 +33,7 @@ ABLATIONS = {
     "with GFSA": ["--set", "gfsa=true"],
     "with GraphSAM": ["--optimizer", "graphsam"],
 }
+PARTS = ("val", "test")
 CHEMPROP = ["chemprop==2.3.1", "torch==2.13.0"]
 
 
@@ -56,7 +58,7 @@ def default_run(dataset, split, options):
         table, _ = write_split(dataset, split, folder)
         metrics = common.train_command(table, "--split-column", "part", *options)
     name = "rmse" if metrics["kind"] == "regression" else "roc_auc"
-    return {part: metrics[part][name] for part in ("val", "test")} | {"seconds": metrics["seconds"]}
+    return {part: metrics[part][name] for part in PARTS} | {"seconds": metrics["seconds"]}
 
 
 def runs(datasets, options, arguments):
@@ -77,9 +79,15 @@ def ablations(arguments):
     rows = []
     for title, options in ABLATIONS.items():
         results = runs(["esol", "bace"], options, arguments).values()
-        cells = [common.spread(three, part) for three in results for part in ("val", "test")]
+        cells = [common.spread(three, part, each=True) for three in results for part in PARTS]
         rows.append([title, *cells])
     common.print_table(["Run", "ESOL, validation", "test", "BACE, validation", "test"], rows)
+
+
+def ensemble(arguments):
+    (three,) = runs(["esol"], ["--ensemble", "3"], arguments).values()
+    cells = [common.spread(three, part, each=True) for part in PARTS]
+    common.print_table(["Run", "ESOL, validation", "test"], [["three models", *cells]])
 
 
 def chemprop(arguments):
@@ -105,4 +113,4 @@ def chemprop(arguments):
 
 
 if __name__ == "__main__":
-    common.run_command(__doc__, scores, ablations, chemprop)
+    common.run_command(__doc__, scores, ablations, ensemble, chemprop)
