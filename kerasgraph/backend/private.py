@@ -252,6 +252,10 @@ class AttentionBase(keras.layers.MultiHeadAttention):
     def softmax(self, scores: Any, mask: Any) -> Any:
         return self._masked_softmax(scores, mask)
 
+    @property
+    def dropout_seed(self) -> keras.random.SeedGenerator:
+        return self._dropout_layer.seed_generator
+
     def drop(self, weights: Any, training: bool | None) -> Any:
         return self._dropout_layer(weights, training=training) if self.dropout else weights
 

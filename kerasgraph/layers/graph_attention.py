@@ -9,6 +9,7 @@ from keras import ops
 
 from kerasgraph.backend import private
 from kerasgraph.layers.common import Tensor, register
+from kerasgraph.layers.drop_half import drop_half
 
 
 @register
@@ -92,6 +93,11 @@ class GraphAttention(private.AttentionBase):
         odds = ops.exp(scores - ops.stop_gradient(ops.max(scores, -1, keepdims=True)))
         dropped, totals = self.drop(odds, training), ops.swapaxes(ops.sum(odds, -1), 1, 2)
         return self.filter(lambda value: self.attend(dropped, value) / totals[..., None], value)
+
+    def drop(self, weights: Tensor, training: bool | None) -> Tensor:
+        if training and self.dropout == 0.5:  # the rate of GraphGPS and Gradformer
+            return drop_half(weights, self.dropout_seed)
+        return super().drop(weights, training)
 
     def mix(self, weights: Tensor, value: Tensor) -> Tensor:
         """Each head's output, from its attention weights and its values."""

@@ -4,7 +4,7 @@ import pytest
 from helpers import assert_close, randomize, softmax, to_numpy, weight_gradients
 from keras import ops
 
-from kerasgraph.layers import DecayMaskAttention, GraphFilterAttention
+from kerasgraph.layers import DecayMaskAttention, GraphAttention, GraphFilterAttention
 
 pytestmark = pytest.mark.contract
 
@@ -141,3 +141,17 @@ def test_decay_on_the_weights_scales_them_and_shuts_out_unreachable_keys():
     actual = to_numpy(layer(X, X, distances=distances, return_attention_scores=True)[1])
     assert_close(actual, weights / weights.sum(-1, keepdims=True), 1e-4)
     assert not actual[0, :, 0, 1].any() and not actual[1, :, 2, 3].any()
+
+
+@pytest.mark.parametrize("rows", [5, 16, 37])
+def test_half_dropout_is_independent_fair_coins(rows):
+    layer = GraphAttention(1, 1, dropout=0.5, seed=0)
+    layer(X, X)
+    weights = ops.full((50, 4, rows, 20), 3.0)
+    first, second = (to_numpy(layer.drop(weights, True)) for _ in range(2))
+    assert first.shape == (50, 4, rows, 20) and set(np.unique(first)) == {0, 6}
+    coins = np.concatenate([first, second], 2).swapaxes(0, 2).reshape(2 * rows, -1) / 3 - 1
+    limit = 5 / coins.shape[1] ** 0.5  # five standard errors
+    assert np.abs(coins.mean(1)).max() < limit
+    assert np.abs(np.corrcoef(coins) - np.eye(2 * rows)).max() < limit
+    assert_close(layer.drop(weights, False), weights)
