@@ -14,6 +14,7 @@ from kerasgraph.layers.gfsa_options import LayerChoice
 from kerasgraph.layers.graph_filter_attention import COEFFICIENTS
 from kerasgraph.models import backbone
 from kerasgraph.models.graph_model import dtype_scope
+from kerasgraph.models.initial_weights import INITIALIZATIONS, draw_like_torch
 
 
 @register
@@ -39,6 +40,8 @@ class GradformerBackbone(backbone.GraphBackbone):
             get random signs in training, and may depend on the order of the nodes.
         laplacian_dim: For them, as `random_walk_dim` is for the walks.
         pooling: `"sum"`, `"mean"` or `"scaled_sum"`, as for `GraphReadout`.
+        initialization: `"keras"` for Glorot's kernels, or `"torch"` for the smaller ones of
+            `torch.nn.Linear`, also in a task's head. The paper's recipes need those.
 
     Example:
         >>> model = GradformerBackbone(num_layers=2, num_heads=4, hidden_dim=32)
@@ -77,10 +80,12 @@ class GradformerBackbone(backbone.GraphBackbone):
         decay_on: str = "scores",
         laplacian_vectors: int = 0,
         laplacian_dim: int | None = None,
+        initialization: str = "keras",
     ) -> None:
         arguments = backbone.constructor_arguments(locals())
         check_choice("pooling", pooling, ("sum", "mean", "scaled_sum"))
         check_choice("decay_on", decay_on, DECAY_TARGETS)
+        check_choice("initialization", initialization, INITIALIZATIONS)
         encodings = {
             "random_walk": (random_walk_steps, random_walk_dim or 0),
             "laplacian": (laplacian_vectors, laplacian_dim or 0),
@@ -154,3 +159,5 @@ class GradformerBackbone(backbone.GraphBackbone):
         outputs = {"node_output": nodes, "graph_output": graphs}
         super().__init__(inputs=inputs, outputs=outputs, name=name)
         self.finish(arguments, policy, **widths)
+        if initialization == "torch":
+            draw_like_torch(self.weights)

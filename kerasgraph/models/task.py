@@ -15,6 +15,7 @@ from kerasgraph.files import PathLike
 from kerasgraph.layers import DescriptorScaling, GraphNormalization
 from kerasgraph.models.backbone import GraphBackbone, open_preset
 from kerasgraph.models.graph_model import GraphModel, dtype_scope, plain
+from kerasgraph.models.initial_weights import draw_like_torch
 from kerasgraph.models.task_training import TaskTraining
 
 _HEAD_ARGUMENTS = ("head_dims", "head_activation", "head_norm", "head_dropout", "descriptors")
@@ -113,6 +114,8 @@ class GraphTask(TaskTraining, GraphModel):
         self.batch_spec = dataclasses.replace(
             backbone.batch_spec, names=frozenset([*inputs, "label_quota"]), descriptors=descriptors
         )
+        if backbone.arguments.get("initialization") == "torch":
+            draw_like_torch(self._head_weights().values())
 
     @staticmethod
     def output_layers(x: Any, arguments: dict[str, Any], dtype: str) -> Any:

@@ -118,3 +118,23 @@ def test_a_users_own_model_trains_on_a_dataset_without_its_padding():
     model.fit(data, verbose=0)
     predictions = data.batches().unpack_graphs(model.predict(data, verbose=0))
     assert_close(model.evaluate(data, verbose=0), np.mean((predictions - data.labels) ** 2), 1e-4)
+
+
+def test_the_papers_presets_start_within_the_bounds_of_torch():
+    keras.utils.set_random_seed(0)
+    model = kg.models.GraphRegressor.from_preset("gradformer_zinc", num_layers=1)
+    weights = model.weights_by_name()
+    inputs = {"backbone/block_0/feedforward_2": 128, "head_dense_0": 64, "head_dense_1": 32}
+    inputs |= {f"backbone/block_0/attention/{n}": 64 for n in ("query", "attention_output")}
+    for name, count in inputs.items():
+        assert 0.95 < np.abs(weights[f"{name}/kernel"].numpy()).max() * count**0.5 < 1.0001
+    with pytest.raises(ValueError, match="initialization"):
+        GradformerBackbone(initialization="glorot")
+
+
+def test_half_dropout_trains_on_batches_of_several_shapes():
+    data = kg.data.from_smiles([*MOLECULES, "C" * 150], np.ones(len(MOLECULES) + 1))
+    model = kg.models.GraphRegressor(GradformerBackbone(**TINY, attention_dropout=0.5))
+    assert len(model.batches(data).shapes) == 2
+    model.compile("adam", "mse", jit_compile=JIT)
+    assert np.isfinite(model.fit(data, verbose=0).history["loss"]).all()
