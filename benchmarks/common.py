@@ -140,9 +140,10 @@ def save_picture(figure, name):
     figure.savefig(IMAGES / f"{name}.png", dpi=90)
 
 
-def run_command(description, *commands):
-    """Run the function that the command line names, on the parsed arguments."""
-    by_name, result = {command.__name__: command for command in commands}, parser(description)
+def run_command(usage, *commands):
+    """Run the function that the command line names. `usage` is a description or a `parser`."""
+    by_name = {command.__name__: command for command in commands}
+    result = parser(usage) if isinstance(usage, str) else usage
     result.add_argument("command", choices=by_name)
     arguments = result.parse_args()
     by_name[arguments.command](arguments)

@@ -28,7 +28,7 @@ def graph_run(dataset, mask, seed):
     options += [f"--set={name}={json.dumps(value)}" for name, value in MASKS[mask].items()]
     run = common.train_command(dataset, *options, inspect=learned)
     scores = {part: 100 * run[part]["accuracy"] for part in ("val", "test")}
-    return {**scores, "masks": run["masks"], "seconds": run["seconds"]}
+    return {**scores, "masks": run["masks"]}
 
 
 def with_error(values):
@@ -37,29 +37,32 @@ def with_error(values):
 
 
 def graphs(arguments):
-    from matplotlib import pyplot
-
-    import kerasgraph as kg
-
     jobs = [
         {"dataset": dataset, "mask": mask, "seed": seed}
-        for dataset, seeds in SEEDS.items()
+        for dataset in arguments.datasets
         for mask in list(MASKS)[: 3 if dataset == "NCI1" else 2]
-        for seed in range(seeds)
+        for seed in range(SEEDS[dataset])
     ]
     groups = common.grouped(common.run_all(graph_run, jobs, arguments), "dataset", "mask")
     rows = []
     for (dataset, mask), runs in groups.items():
         test, plain = (np.array([r["test"] for r in g]) for g in (runs, groups[dataset, "none"]))
         gain = "" if mask == "none" else with_error(test - plain).partition(" (")[0]
-        val, seconds = (np.mean([run[name] for run in runs]) for name in ("val", "seconds"))
-        rows.append([dataset, mask, f"{val:.1f}", with_error(test), gain, f"{seconds:.0f}"])
-    common.print_table(["Dataset", "Mask on", "Validation", "Test", "Gain", "Seconds"], rows)
+        val = np.mean([run["val"] for run in runs])
+        rows.append([dataset, mask, f"{val:.1f}", with_error(test), gain])
+    common.print_table(["Dataset", "Mask on", "Validation", "Test", "Gain"], rows)
+    if "NCI1" in arguments.datasets:
+        draw_masks({mask: groups["NCI1", mask][0]["masks"] for mask in ("scores", "weights")})
 
-    shown = {key: runs[0]["masks"] for key, runs in groups.items() if runs[0]["masks"]}
-    figure, panels = pyplot.subplots(1, 4, figsize=(13, 3.2), layout="constrained", sharey=True)
-    for panel, ((dataset, mask), masks) in zip(panels, shown.items(), strict=True):
-        kg.analysis.plot_decay_masks(np.array(masks), panel).set(title=f"{dataset}, on the {mask}")
+
+def draw_masks(learned):
+    from matplotlib import pyplot
+
+    import kerasgraph as kg
+
+    figure, panels = pyplot.subplots(1, 2, figsize=(9, 3.2), layout="constrained", sharey=True)
+    for panel, (mask, masks) in zip(panels, learned.items(), strict=True):
+        kg.analysis.plot_decay_masks(np.array(masks), panel).set(title=f"NCI1, on the {mask}")
     common.save_picture(figure, "gradformer_masks")
 
 
@@ -169,4 +172,8 @@ def nodes(arguments):
 
 
 if __name__ == "__main__":
-    common.run_command(__doc__, graphs, depth, zinc, nodes)
+    parser = common.parser(__doc__)
+    parser.add_argument(
+        "--datasets", nargs="+", choices=SEEDS, default=list(SEEDS), help="for `graphs`"
+    )
+    common.run_command(parser, graphs, depth, zinc, nodes)
