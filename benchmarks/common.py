@@ -1,6 +1,7 @@
 """What the benchmarks share: resumable runs in parallel processes, and tables."""
 
 import argparse
+import atexit
 import concurrent.futures
 import functools
 import hashlib
@@ -71,7 +72,9 @@ def _pool(workers):
     shares = context.Queue()
     for cores in np.array_split(sorted(_cores()), workers):
         shares.put(cores.tolist())
-    return concurrent.futures.ProcessPoolExecutor(workers, context, _pin, (shares,))
+    pool = concurrent.futures.ProcessPoolExecutor(workers, context, _pin, (shares,))
+    atexit.register(pool.shutdown)  # or it is collected after its module, with a traceback
+    return pool
 
 
 def _cores():
