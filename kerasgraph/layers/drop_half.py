@@ -12,8 +12,8 @@ _BITS = 16
 def drop_half(x: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
     """Zero each entry of `(..., rows, columns)` by a coin's toss, and double the others.
 
-    Keras draws a number for each entry, which on a CPU takes longer than the attention
-    that it thins out. Here 16 rows share the bits of one number.
+    Keras draws a number for each entry, which is slow on a CPU. Here 16 rows share the
+    bits of one number.
     """
     *leading, rows, columns = ops.shape(x)
     groups = (rows + _BITS - 1) // _BITS
