@@ -30,6 +30,11 @@ class Loss(enum.StrEnum):
     mae = "mae"
 
 
+class Schedule(enum.StrEnum):
+    cosine = "cosine"
+    constant = "constant"
+
+
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the run.")],
@@ -83,6 +88,9 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A model's argument, such as gfsa=true."),
     ] = None,
+    schedule: Annotated[
+        Schedule | None, typer.Option(help="The learning rate's, after its warm-up.")
+    ] = None,
 ) -> None:
     """Train a model on DATA, test it, and save it. Unset options follow the preset's recipe."""
     if split and split_column:
@@ -95,6 +103,7 @@ def train(
         "patience": patience,
         "batch_size": batch_size,
         "learning_rate": learning_rate,
+        "schedule": schedule and schedule.value,
         "rho": rho,
         "regression_loss": loss and loss.value,
         "best_by": best_by and best_by.lower().replace("-", "_"),

@@ -98,6 +98,21 @@ def test_bad_options_write_nothing(command, tmp_path, options, message):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_schedule_replaces_the_presets(command, tmp_path, monkeypatch):
+    ends = []
+
+    def last_rate(model, train, epochs, *_):
+        model.optimizer.iterations.assign(epochs * len(model.batches(train)))
+        ends.append(float(model.optimizer.learning_rate))
+        raise OSError("stopped")
+
+    monkeypatch.setattr("kerasgraph.runs.training._fit", last_rate)
+    command += ["--target-columns", "oxygens", "--optimizer", "adam", "--learning-rate", 0.5]
+    for name in ("constant", "cosine"):
+        run(*command, "--out", tmp_path / name, "--schedule", name, fails=True)
+    assert ends == pytest.approx([0.5, 0.005])
+
+
 def test_a_radius_alone_asks_for_graphsam():
     assert Recipe.changed({"optimizer": "adamw"}, {"rho": 0.1}).optimizer == "graphsam"
     assert Recipe.changed({"optimizer": "sam"}, {"rho": 0.1}).optimizer == "sam"
