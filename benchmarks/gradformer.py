@@ -1,6 +1,7 @@
 """Gradformer's claims: its mask against none, which is GraphGPS.
 
 KERAS_BACKEND=jax python benchmarks/gradformer.py graphs --workers 2    # also draws the masks
+KERAS_BACKEND=jax python benchmarks/gradformer.py cosine --workers 2
 KERAS_BACKEND=jax python benchmarks/gradformer.py depth --workers 2
 KERAS_BACKEND=jax python benchmarks/gradformer.py zinc --workers 2
 KERAS_BACKEND=jax python benchmarks/gradformer.py nodes --workers 2
@@ -17,7 +18,7 @@ SEEDS = {"NCI1": 3, "PROTEINS": 3, "MUTAG": 10}
 BLOCKS = 4
 
 
-def graph_run(dataset, mask, seed):
+def graph_run(dataset, mask, seed, flags=()):
     def learned(folder):
         import kerasgraph as kg
 
@@ -26,7 +27,7 @@ def graph_run(dataset, mask, seed):
 
     options = ["--preset", f"gradformer_{dataset.lower()}", "--split", "random", "--seed", seed]
     options += [f"--set={name}={json.dumps(value)}" for name, value in MASKS[mask].items()]
-    run = common.train_command(dataset, *options, inspect=learned)
+    run = common.train_command(dataset, *options, *flags, inspect=learned)
     scores = {part: 100 * run[part]["accuracy"] for part in ("val", "test")}
     return {**scores, "masks": run["masks"]}
 
@@ -43,6 +44,22 @@ def graphs(arguments):
         for mask in list(MASKS)[: 3 if dataset == "NCI1" else 2]
         for seed in range(SEEDS[dataset])
     ]
+    groups = compare_masks(jobs, arguments)
+    if "NCI1" in arguments.datasets:
+        draw_masks({mask: groups["NCI1", mask][0]["masks"] for mask in ("scores", "weights")})
+
+
+def cosine(arguments):
+    """NCI1's recipe, but for a rate that decays."""
+    job = {"dataset": "NCI1", "flags": ["--schedule", "cosine"]}
+    seeds = range(SEEDS["NCI1"])
+    compare_masks(
+        [{**job, "mask": m, "seed": s} for m in ("none", "scores") for s in seeds], arguments
+    )
+
+
+def compare_masks(jobs, arguments):
+    """Prints the table of these runs, and returns them by dataset and mask."""
     groups = common.grouped(common.run_all(graph_run, jobs, arguments), "dataset", "mask")
     rows = []
     for (dataset, mask), runs in groups.items():
@@ -51,8 +68,7 @@ def graphs(arguments):
         val = np.mean([run["val"] for run in runs])
         rows.append([dataset, mask, f"{val:.1f}", with_error(test), gain])
     common.print_table(["Dataset", "Mask on", "Validation", "Test", "Gain"], rows)
-    if "NCI1" in arguments.datasets:
-        draw_masks({mask: groups["NCI1", mask][0]["masks"] for mask in ("scores", "weights")})
+    return groups
 
 
 def draw_masks(learned):
@@ -176,4 +192,4 @@ if __name__ == "__main__":
     parser.add_argument(
         "--datasets", nargs="+", choices=SEEDS, default=list(SEEDS), help="for `graphs`"
     )
-    common.run_command(parser, graphs, depth, zinc, nodes)
+    common.run_command(parser, graphs, cosine, depth, zinc, nodes)
