@@ -61,6 +61,10 @@ def _number_classes(source: Source) -> None:
     source.dataset.labels = target.values[:, None]
 
 
+def loads_weights(preset: str, changes: dict[str, Any]) -> bool:
+    return bool(presets.find_preset(preset).has_weights and changes.get("load_weights", True))
+
+
 def make_model(kind: str, source: Source, preset: str, changes: dict[str, Any]) -> Any:
     """The preset's backbone, under a new head for the source's targets."""
     dataset = source.dataset
@@ -71,8 +75,7 @@ def make_model(kind: str, source: Source, preset: str, changes: dict[str, Any]) 
     reads_molecules = found.config["backbone"]["config"].get("featurizer", "auto") is not None
     if dataset.smiles is None or not reads_molecules:
         options |= dataset.schema
-    loads_weights = found.has_weights and changes.get("load_weights", True)
-    if dataset.smiles is None and reads_molecules and loads_weights:
+    if dataset.smiles is None and reads_molecules and loads_weights(preset, changes):
         raise ValueError(
             f"The weights of {preset} are for molecules, and {source.table.source} holds other "
             "graphs. Choose another --preset, or pass --from-scratch."

@@ -19,7 +19,7 @@ from kerasgraph.files import atomic_path, read_json, write_json
 from kerasgraph.runs.folder import RunFolder
 from kerasgraph.runs.monitor import Monitor, choose_best_by
 from kerasgraph.runs.prediction import predict_members, write_predictions
-from kerasgraph.runs.problem import make_loss, make_model, settle_kind, split_rows
+from kerasgraph.runs.problem import loads_weights, make_loss, make_model, settle_kind, split_rows
 from kerasgraph.runs.recipe import Recipe
 from kerasgraph.runs.report import draw_report
 from kerasgraph.runs.scores import constant_predictions, score
@@ -107,6 +107,8 @@ def train(
         f"Training {preset} ({model.count_params():,} weights) with {recipe.optimizer} "
         f"on {keras.backend.backend()}, for up to {recipe.epochs} epochs."
     )
+    if recipe.freeze_backbone and not loads_weights(preset, settings.model):
+        display.say("The frozen backbone's weights are random, and will stay so.")
 
     monitors = [
         Monitor(kind, parts, best_by, recipe.patience, folder.of_member(i), display.show_epoch)

@@ -65,6 +65,7 @@ def test_a_frozen_backbone_balanced_classes_and_embeddings(command, tmp_path):
     options = ["--freeze-backbone", "--balance-classes", "--best-by", "last", "--descriptors"]
     output = run(*command, "--out", tmp_path / "run", "--target-columns", "amine", *options)
     assert "Kept epoch 3 of 3" in output and "PR-AUC" in output
+    assert "weights are random" in output
     model = kg.load_model(tmp_path / "run")
     assert_close(np.array(model.loss.class_weights), np.array([[0.6, 3.0]]))
     keras.utils.set_random_seed(0)
