@@ -79,7 +79,7 @@ def read_molecules(
 def find_smiles(table: Table, name: str | None) -> int:
     """The position of the SMILES column."""
     if not table.rows:
-        raise ValueError(f"{table.source} has a header ({table.listing()}) but no rows.")
+        raise ValueError(f"{table.source} has no rows of molecules.")
     if name is not None:
         return table.find(name)
     if table.structures is not None:

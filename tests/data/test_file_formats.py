@@ -117,6 +117,7 @@ def test_a_bad_record_keeps_its_row_and_labels(tmp_path):
     [
         ("two.xlsx", workbook(ROWS, ROWS), "several sheets.*'Sheet', 'Sheet1'"),
         ("empty.xlsx", workbook([]), "is empty"),
+        ("empty.smi", "\n", "has no rows of molecules"),
         ("formula.xlsx", workbook([*ROWS, ["x", "C", "=C2*2"]]), "line 5, cell C5.*not stored"),
         ("censored.xlsx", workbook([*ROWS, [], ["x", "C", ">10"]]), "line 6, column 'logp'"),
         ("old.xls", b"\xd0\xcf\x11\xe0" + bytes(600), "Save it as .xlsx"),
