@@ -80,6 +80,8 @@ def approximation_error(
 def plot_frequency_response(gains: np.ndarray, eigenvalues: Any = None, axes: Any = None) -> Any:
     """A panel for each layer, with a curve for each head and plain attention dashed.
 
+    Given fewer `axes` than there are layers, it draws the first layers.
+
     Example:
         >>> len(plot_frequency_response(np.zeros((2, 4, 101))))
         2
