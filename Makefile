@@ -18,10 +18,11 @@ test: $(TEST)/installed
 	KERAS_BACKEND=tensorflow $(PYTEST) -m "not (full or peer or slow)"
 
 # The tests that depend on the backend on JAX and torch, and the rest of the others on TensorFlow.
+# JAX's tests spend their time compiling, which the flag halves. torch's threads spin when workers share cores.
 test-backends: $(TEST)/installed-backends
 	KERAS_BACKEND=tensorflow $(PYTEST) -m "(peer or (slow and not contract)) and not full"
-	KERAS_BACKEND=jax $(PYTEST) -m "contract and not full"
-	KERAS_BACKEND=torch $(PYTEST) -m "contract and not full"
+	KERAS_BACKEND=jax XLA_FLAGS=--xla_backend_optimization_level=0 $(PYTEST) -m "contract and not full"
+	KERAS_BACKEND=torch OMP_NUM_THREADS=1 $(PYTEST) -m "contract and not full"
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/check-install wheel
