@@ -4,6 +4,7 @@ KERAS_BACKEND=jax python benchmarks/gfsa_zinc.py --workers 2
 """
 
 import math
+import sys
 import time
 
 import common
@@ -37,6 +38,11 @@ def zinc_run(preset, changes, minutes, clock="process_time", seed=0):
                 self.model.stop_training = used >= 1
 
         def on_epoch_end(self, epoch, logs=None):
+            print(
+                f"{changes} epoch {epoch + 1}, {now() - start:.0f} s: "
+                f"training {logs['loss']:.3f}, validation {logs['val_loss']:.3f}",
+                file=sys.stderr,
+            )
             if logs["val_loss"] < best["val"]:
                 best.update(val=logs["val_loss"], weights=self.model.get_weights())
 
