@@ -3,6 +3,8 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 WORKERS ?= 2
 QUICK ?= 1
+# The tutorials download the datasets that this folder lacks.
+KERASGRAPH_DATA ?= $(realpath ../shared/data)
 
 DEMO := .venv-demo
 TEST := .venv-test
@@ -38,7 +40,7 @@ test-full: $(TEST)/installed-backends test-tutorials
 test-tutorials: $(TEST)/installed-backends
 	$(TEST)/bin/python -m pip install -q -e ".[tutorials]" nbmake
 	TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=3 PYTHONWARNINGS=ignore:IProgress \
-		KERAS_BACKEND=jax KERASGRAPH_QUICK=$(QUICK) \
+		KERAS_BACKEND=jax KERASGRAPH_QUICK=$(QUICK) KERASGRAPH_DATA="$(KERASGRAPH_DATA)" \
 		$(TEST)/bin/python -m pytest -q --nbmake --nbmake-timeout=900 $(NBMAKE) tutorials
 
 lint: $(TEST)/installed
