@@ -1,7 +1,11 @@
 """The command line. Each command is one thin file over `kerasgraph.runs`."""
 
+from typing import Annotated
+
+import keras
 import typer
 
+from kerasgraph import __version__
 from kerasgraph.cli import check, demo, embed, predict, presets, pretrain, search, train
 from kerasgraph.cli.common import Command
 
@@ -12,6 +16,25 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        backend = keras.backend.backend()
+        typer.echo(f"kerasgraph {__version__}, with Keras {keras.__version__} on {backend}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, help="Show the version and backend."),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 for _command in (
     demo.demo,
     presets.presets,

@@ -8,7 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 Data = Annotated[
-    str, typer.Argument(help="A table of molecules, or a dataset's name, such as esol.")
+    str,
+    typer.Argument(metavar="DATA", help="A table of molecules, or a dataset's name, such as esol."),
 ]
 SmilesColumn = Annotated[
     str | None, typer.Option(help="The column of SMILES, if it is not obvious.")

@@ -1,6 +1,7 @@
 """What the commands show while they work."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -13,6 +14,7 @@ from kerasgraph.runs.scores import HEADLINE, TITLES
 from kerasgraph.runs.source import Source
 
 _MOST_INVALID = 20
+_OTHER_FORMATS = (".gz", ".json", ".parquet", ".sdf", ".smi", ".tsv", ".xls", ".xlsx", ".zip")
 _ALSO = {
     "regression": {"mae": "MAE", "r2": "R²"},
     "binary": {"pr_auc": "PR-AUC", "accuracy": "accuracy"},
@@ -47,6 +49,11 @@ class Display:
         self.show_source(source)
         if source.dataset.invalid:
             self.say(f"Skipping {len(source.dataset.invalid)} invalid row(s).")
+
+    def note_output_name(self, path: Path) -> None:
+        """Other programs judge a file by its suffix, and would misread ours."""
+        if path.suffix.lower() in _OTHER_FORMATS:
+            self.say(f"Note: {path} will be plain CSV, despite its suffix. Name it .csv.")
 
     def following(self, parts: Iterable[Source], total: int) -> Iterator[Source]:
         """Pass a source's parts on under a progress bar, and then show it as `show_source` does."""
@@ -85,6 +92,11 @@ class Display:
         guess = "the mean" if kind == "regression" else "the commonest class"
         for member in metrics.get("members", [metrics]):
             self.say(f"Kept epoch {member['best_epoch']} of {member['epochs']}.")
+        if kind == "regression" and "per_target" in metrics["test"]:
+            self.say(
+                "  In training and in picking the epoch, targets count in their standard "
+                "deviations. The errors shown are in their own units."
+            )
         self.say(f"Validation {TITLES[name]}: {_number(metrics['val'][name])}")
         self.say(
             f"Test {TITLES[name]}: {_number(metrics['test'][name])} "

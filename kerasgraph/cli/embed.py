@@ -30,6 +30,7 @@ def embed(
     featurizer = backbone.featurizer or DEFAULT_FEATURIZER
     total, sources = stream_source(data, smiles_column, hint, featurizer)
     display = Display()
+    display.note_output_name(out)
     parts = (
         (source.table, source.dataset, backbone.predict(source.dataset)["graph_output"])
         for source in display.following(sources, total)

@@ -26,6 +26,7 @@ def predict(
     featurizer = model.featurizer or DEFAULT_FEATURIZER
     total, sources = stream_source(data, smiles_column, hint, featurizer)
     display = Display()
+    display.note_output_name(out)
     parts = (
         (source.table, source.dataset, prediction.predict_members(model, source.dataset))
         for source in display.following(sources, total)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 from cli_helpers import read, run
@@ -53,7 +54,7 @@ def test_predict_streams(awkward_run, tmp_path, monkeypatch):
     said = run(*arguments, tmp_path / "whole.csv")
     monkeypatch.setattr("kerasgraph.runs.source.PART_ROWS", 2)
     assert run(*arguments, tmp_path / "parts.csv") == said.replace("whole.csv", "parts.csv")
-    assert "15 rows, 13 valid, 2 invalid" in said and "line 4: empty" in said
+    assert "15 rows, 13 valid, 2 invalid" in said and "line 4: empty" in said and "Note" not in said
     for whole, part in zip(read(tmp_path / "whole.csv"), read(tmp_path / "parts.csv"), strict=True):
         for name in ("active_pred", "toxic_pred"):
             assert_close(np.array(float(part.pop(name))), np.array(float(whole.pop(name))))
@@ -63,6 +64,20 @@ def test_predict_streams(awkward_run, tmp_path, monkeypatch):
     arguments[2] = tmp_path / "late.csv"
     assert "line 17: 5 cells" in run(*arguments, tmp_path / "none.csv", fails=True)
     assert not (tmp_path / "none.csv").exists()
+
+
+@pytest.mark.parametrize("command", ["predict", "embed"])
+def test_a_misleading_suffix_is_pointed_out(awkward_run, tmp_path, command):
+    folder, _ = awkward_run
+    (tmp_path / "new.smi").write_text("CCO")
+    said = run(command, folder / "run", tmp_path / "new.smi", "--out", tmp_path / "out.XLSX")
+    assert "out.XLSX will be plain CSV" in said
+    assert read(tmp_path / "out.XLSX")[0]["smiles"] == "CCO"
+
+
+def test_version():
+    said = run("--version")
+    assert kg.__version__ in said and keras.backend.backend() in said
 
 
 def test_presets():

@@ -114,6 +114,12 @@ def test_a_schedule_replaces_the_presets(command, tmp_path, monkeypatch):
     assert ends == pytest.approx([0.5, 0.005])
 
 
+@pytest.mark.slow
+def test_several_measurements_say_how_they_are_weighed(command, tmp_path):
+    output = run(*command, "--out", tmp_path / "run", "--task", "regression")
+    assert "standard deviations" in output and "  amine: " in output
+
+
 def test_a_radius_alone_asks_for_graphsam():
     assert Recipe.changed({"optimizer": "adamw"}, {"rho": 0.1}).optimizer == "graphsam"
     assert Recipe.changed({"optimizer": "sam"}, {"rho": 0.1}).optimizer == "sam"
